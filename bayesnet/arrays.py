@@ -1,0 +1,101 @@
+"""Values with named dimensions, and the array operations that models are written in.
+
+Model code is written once against `xp`, which is `NUMPY` here or its PyTensor twin in the compiler.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+type Array = Any  # a NumPy array or a PyTensor variable
+type Backend = Any
+
+# No node can have these names, so they never clash with a decision's dimension.
+DRAW = "@draw"  # posterior draws
+REPEAT = "@repeat"  # samples that share a posterior draw
+INNER = "@inner"  # chance outcomes within one sample
+ROW = "@row"
+
+
+@dataclass(frozen=True)
+class Named:
+    """An array with a name for each axis. It has only the dimensions that it varies over."""
+
+    data: Array
+    dims: tuple[str, ...] = ()
+
+    def over(self, dims: Sequence[str]) -> Array:
+        """The data with its axes in the order of `dims`, and length one along those that it lacks."""
+        if tuple(dims) == self.dims:
+            return self.data
+        data = self.data.transpose(sorted(range(len(self.dims)), key=lambda axis: dims.index(self.dims[axis])))
+        return data[tuple(slice(None) if dim in self.dims else None for dim in dims)]
+
+    def take(self, dim: str, index: Any) -> "Named":
+        """Select along `dim`, which a single index drops."""
+        if dim not in self.dims:
+            return self
+        data = self.data[(slice(None),) * self.dims.index(dim) + (index,)]
+        return Named(data, tuple(d for d in self.dims if d != dim) if isinstance(index, int) else self.dims)
+
+
+def joint_dims(*values: Named) -> tuple[str, ...]:
+    """The union of dimensions. Draws come last, which gives NumPy long inner loops."""
+    return tuple(sorted({dim for value in values for dim in value.dims}, key=lambda dim: (dim == DRAW, dim)))
+
+
+def apply(function: Callable[..., Array], *values: Named) -> Named:
+    """Broadcast by name, and call an elementwise function."""
+    dims = joint_dims(*values)
+    return Named(function(*(value.over(dims) for value in values)), dims)
+
+
+class NumpyBackend:
+    """NumPy, with the few operations that it and PyTensor spell differently."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(np):
+            from scipy import special
+
+            return getattr(special, name)
+        return getattr(np, name)
+
+    def number(self, value: Any) -> Array:
+        return np.asarray(value, dtype=float)
+
+    def indicator(self, condition: Array) -> Array:
+        return np.asarray(condition, dtype=float)
+
+    def cholesky(self, matrix: Array) -> Array:
+        """Lower factors. A matrix that has none gives NaN, and spares the rest of its batch."""
+        try:
+            return np.linalg.cholesky(matrix)
+        except np.linalg.LinAlgError:
+            return np.full_like(matrix, np.nan) if matrix.ndim == 2 else np.stack([self.cholesky(m) for m in matrix])
+
+    def solve_lower(self, factor: Array, right: Array) -> Array:
+        """factor⁻¹ right, for stacks of matrices."""
+        from scipy.linalg import solve_triangular
+
+        size = factor.shape[-1]
+        if factor.size == size * size:
+            batch = np.broadcast_shapes(factor.shape[:-2], right.shape[:-2])
+            rows = np.broadcast_to(right, batch + right.shape[-2:]).mT
+            solved = solve_triangular(factor.reshape(size, size), rows.reshape(-1, size).T, lower=True, check_finite=False)
+            return solved.T.reshape(rows.shape).mT
+        if size > 64:
+            return solve_triangular(factor, right, lower=True, check_finite=False)
+        # SciPy loops over the stack in Python. For small factors, a loop over their rows is shorter.
+        solved = np.empty(np.broadcast_shapes(factor.shape[:-2], right.shape[:-2]) + right.shape[-2:])
+        for row in range(size):
+            known = (factor[..., row : row + 1, :row] @ solved[..., :row, :])[..., 0, :]
+            solved[..., row, :] = (right[..., row, :] - known) / factor[..., row, row, None]
+        return solved
+
+    def black_box(self, function: Any, inputs: Sequence[Array]) -> Array:
+        return function(*inputs)
+
+
+NUMPY = NumpyBackend()

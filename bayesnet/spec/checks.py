@@ -1,0 +1,90 @@
+"""Faults and doubts that show only in the whole graph."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+
+from bayesnet.errors import Fault, listing
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Distributed, Evidence, Function, Node, Observation, Role, Study
+
+
+def _fault(node: Node, message: str) -> Fault:
+    return Fault(node.location, node.owner or node.name, message)
+
+
+def cycles(spec: Spec) -> Iterator[Fault]:
+    for component in nx.strongly_connected_components(spec.graph):
+        first = min(component, key=lambda name: (spec[name].location.line, name))
+        if len(component) > 1 or spec.graph.has_edge(first, first):
+            ring = [source for source, _ in nx.find_cycle(spec.graph.subgraph(component), first)]
+            path = " -> ".join([*ring, ring[0]])
+            yield _fault(spec[ring[0]], f"these nodes form a cycle: {path}; remove one of its links")
+
+
+def faults(spec: Spec) -> Iterator[Fault]:
+    varying: dict[str, str] = {}  # for each node, a chance node, decision or unknown function above it
+    for node in spec.upstream(spec.nodes):
+        above = next((varying[name] for name in node.parents if name in varying), None)
+        if node.role is Role.PARAMETER and above:
+            yield _fault(
+                node,
+                f"a parameter may depend only on constants and other parameters, not on the {spec[above].role} "
+                f"'{above}'; make it a chance node or a discrepancy",
+            )
+        elif above or node.role in (Role.CHANCE, Role.DECISION) or isinstance(node, Function):
+            varying[node.name] = above or node.owner or node.name
+        for parent in (spec[name] for name in node.inputs):
+            if isinstance(parent, Evidence | Study):
+                yield _fault(node, f"the {parent.role} '{parent.name}' is data, not a value; use the node that it measures")
+            elif node.role is Role.CONSTANT and parent.role is not Role.CONSTANT:
+                yield _fault(node, f"a constant cannot depend on the {parent.role} '{parent.name}'; make it a submodel")
+        yield from _bad_numbers(spec, node)
+
+
+def _bad_numbers(spec: Spec, node: Node) -> Iterator[Fault]:
+    if node.role is Role.CONSTANT and np.isnan(spec.fixed_values.get(node.name, 0)):
+        yield _fault(node, f"{node.definition} is not a number; mend the formula")
+    if isinstance(node, Distributed) and not node.states and not getattr(node, "of_chance", None):
+        # What a row sets is checked against that row, and a constant may be only a default for it.
+        set_in_rows = getattr(node, "given", {})
+        known = {k: v for k, v in spec.fixed_values.items() if not any(nx.has_path(spec.graph, g, k) for g in set_in_rows)}
+        with np.errstate(all="ignore"):
+            for message, _ in node.distribution.complaints(known):
+                yield _fault(node, message)
+
+
+def idle_cuts(spec: Spec) -> Iterator[Fault]:
+    evidence = spec.of_type(Evidence)
+    frozen = {name for node in evidence if not node.cut for name in spec.informed_by(node)}
+    for node in evidence:
+        if node.cut and not frozen & spec.informed_by(node):
+            yield _fault(node, "this cut freezes nothing, since no uncut observation shares an unknown with it; remove it")
+
+
+def doubts(spec: Spec) -> Iterator[Fault]:
+    """Chance values are never shared between observations. Say so where a user probably meant them to be."""
+
+    def chances(node: Evidence) -> set[str]:
+        seen = {node.of_chance} if isinstance(node, Observation) and node.of_chance else set()
+        return seen | {each.name for each in spec.replayed_in_rows(node.inputs, node.given) if each.role is Role.CHANCE}
+
+    evidence = spec.of_type(Evidence)
+    for first, second in combinations(evidence, 2):
+        if first.table and first.table == second.table and (shared := sorted(chances(first) & chances(second))):
+            yield _fault(
+                second,
+                f"this and '{first.name}' read one table, but each draws its own {listing(shared)} in every row; "
+                "if a row is one event, set that node with 'given'",
+            )
+    for node in evidence:
+        for name in node.given:
+            above = {each.name for each in spec.replayed_in_rows(spec[name].inputs) if spec[name].role is not Role.PARAMETER}
+            if shared := sorted(above & chances(node)):
+                yield _fault(
+                    node,
+                    f"'{name}' is given, which teaches nothing about {listing(shared)} above it, yet that also reaches "
+                    "these rows by another path; give it too, if it was recorded",
+                )

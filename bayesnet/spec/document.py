@@ -1,0 +1,155 @@
+"""YAML as plain data, with the line and column of every key and value."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml import nodes as yaml_nodes
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from bayesnet.errors import Fault, Location, SpecError
+
+type Keys = tuple[Any, ...]
+
+_MOST_VALUES, _DEEPEST = 2_000_000, 60
+_TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+_SYNTAX_HINTS = {
+    "'\\t'": "indent with spaces, not tabs",
+    "mapping values are not allowed": "check the indentation, and quote any text that holds ': '",
+    "while scanning an alias": "quote a formula that starts with *",
+    "found '<scalar>'": "check the indentation, and wrap a formula that starts with a quoted label in brackets",
+}
+
+
+@dataclass
+class Document:
+    data: Any
+    name: str
+    folder: Path
+    faults: list[Fault] = field(default_factory=list)
+    values_at: dict[Keys, Location] = field(default_factory=dict)
+    keys_at: dict[Keys, Location] = field(default_factory=dict)
+    garbled: list[Keys] = field(default_factory=list)  # further faults below these would only mislead
+    code_digests: dict[str, str] = field(default_factory=dict)  # of each Python file that the spec names
+
+    def locate(self, keys: Keys, *, key: bool = False) -> Location:
+        if key and keys in self.keys_at:
+            return self.keys_at[keys]
+        places = (self.values_at.get(keys[:length]) for length in range(len(keys), -1, -1))
+        return next(filter(None, places), Location(self.name))
+
+
+def document_of(data: Any, folder: Path, name: str = "spec") -> Document:
+    return Document(_plain(data), name, folder)
+
+
+def _plain(value: Any) -> Any:
+    """A copy in lists and dicts, also of arrays, series and data frames."""
+    if isinstance(value, Mapping) or hasattr(value, "columns"):
+        return {_plain(key): _plain(each) for key, each in value.items()}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [_plain(each) for each in value]
+    return str(value) if isinstance(value, Path) else value
+
+
+def read_document(path: Path) -> Document:
+    def stop(message: str, line: int = 0, column: int = 0) -> SpecError:
+        return SpecError([Fault(Location(str(path), line, column), None, message)])
+
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        root = yaml.compose(path.read_bytes())
+    except OSError as error:
+        raise stop(f"cannot read the spec: {error.strerror}") from None
+    except MarkedYAMLError as error:
+        hint = next((hint for sign, hint in _SYNTAX_HINTS.items() if sign in str(error)), "check indentation and brackets")
+        mark = error.problem_mark
+        raise stop(f"this is not valid YAML: {error.problem}; {hint}", mark.line + 1, mark.column + 1) from None
+    except YAMLError as error:
+        raise stop(f"this is not UTF-8 text ({str(error).splitlines()[0]}); save it as UTF-8") from None
+    except RecursionError:
+        raise stop(f"the spec is nested more than {_DEEPEST} deep") from None
+    if root is None:
+        raise stop("the spec is empty; begin with a section such as 'parameters:'", 1, 1)
+    document = Document(None, str(path), path.resolve().parent)
+    document.data = _Converter(yaml, document).convert(root, ())
+    return document
+
+
+@dataclass
+class _Converter:
+    yaml: YAML
+    document: Document
+
+    def place(self, node: yaml_nodes.Node) -> Location:
+        quoted = getattr(node, "style", None) in ("'", '"')
+        return Location(self.document.name, node.start_mark.line + 1, node.start_mark.column + 1 + quoted)
+
+    def fault(self, node: yaml_nodes.Node, keys: Keys, message: str) -> Fault:
+        fault = Fault(self.place(node), str(keys[1]) if len(keys) > 1 else None, message)
+        self.document.faults.append(fault)
+        self.document.garbled.append(keys)
+        return fault
+
+    def convert(self, node: yaml_nodes.Node, keys: Keys) -> Any:
+        self.document.values_at[keys] = self.place(node)
+        if len(keys) > _DEEPEST or len(self.document.values_at) > _MOST_VALUES:
+            raise SpecError([self.fault(node, keys, "the spec is too deep or too large once its aliases are expanded")])
+        if isinstance(node, yaml_nodes.MappingNode):
+            return self.mapping(node, keys)
+        if isinstance(node, yaml_nodes.SequenceNode):
+            if node.flow_style:
+                self.check_commas(node.value, keys)
+            return [self.convert(item, (*keys, index)) for index, item in enumerate(node.value)]
+        return self.scalar(node, keys)
+
+    def scalar(self, node: yaml_nodes.Node, keys: Keys) -> Any:
+        if not isinstance(node, yaml_nodes.ScalarNode) or not str(node.tag).startswith("tag:yaml.org,2002:"):
+            raise SpecError([self.fault(node, keys, "expected plain text here; quote it")])
+        try:
+            return self.yaml.constructor.construct_object(node) if str(node.tag) in _TYPED_TAGS else node.value
+        except (ValueError, KeyError, IndexError):
+            return node.value
+
+    def mapping(self, node: yaml_nodes.MappingNode, keys: Keys) -> dict:
+        own: dict = {}
+        merged: dict = {}
+        if node.flow_style:
+            self.check_commas([part for pair in node.value for part in pair], keys)
+        for key_node, value_node in node.value:
+            key = self.scalar(key_node, keys)
+            if key == "<<":
+                for base in value_node.value if isinstance(value_node, yaml_nodes.SequenceNode) else [value_node]:
+                    if not isinstance(base, yaml_nodes.MappingNode):
+                        raise SpecError([self.fault(base, keys, "'<<' merges mappings only")])
+                    merged = self.convert(base, (*keys, key)) | merged
+            elif key in own:
+                first = self.document.keys_at[*keys, key].line
+                message = f"'{key}' was already given on line {first}; merge the two, or rename one"
+                self.document.faults.append(Fault(self.place(key_node), None, message))
+            else:
+                self.document.keys_at[*keys, key] = self.place(key_node)
+                own[key] = self.convert(value_node, (*keys, key))
+        return merged | own
+
+    def check_commas(self, items: list[yaml_nodes.Node], keys: Keys) -> None:
+        """Inside [] and {}, YAML splits at every comma, also one that was meant as part of a value."""
+        plain = [item for item in items if isinstance(item, yaml_nodes.ScalarNode) and not item.style]
+        for item in plain:
+            if item.value.count("(") > item.value.count(")"):
+                self.fault(item, keys, f"YAML cut '{item.value}' at a comma; inside {{}} or [], put it in quotes")
+                return
+        gaps = [(a, b, b.start_mark.index - a.end_mark.index) for a, b in pairwise(items)]
+        spaced = any(gap > 1 for *_, gap in gaps)
+        for a, b, gap in gaps:
+            joined = f"{a.value},{b.value}" if gap == 1 and isinstance(a.value, str) and isinstance(b.value, str) else ""
+            if re.search(r"\d,0\d+$", joined) or (spaced and re.fullmatch(r"-?\d+,\d+(\.\d+)?", joined)):
+                message = f"YAML reads '{joined}' as two values; write a number with no comma, and a space after each comma"
+                self.fault(a, keys, message)
+                return

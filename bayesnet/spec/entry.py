@@ -1,0 +1,165 @@
+"""A place in a spec that can be read as a formula or a distribution, or blamed for a fault."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from bayesnet.errors import Fault, Location, suggestion
+from bayesnet.spec.distribution import Distribution, is_distribution, parse_distribution
+from bayesnet.spec.document import Document, Keys
+from bayesnet.spec.formula import Formula, Name
+from bayesnet.spec.parser import FormulaError, Source, parse_formula
+from bayesnet.spec.schema import Described
+from bayesnet.spec.states import spelling
+
+_EXPECTED = {
+    "string_type": "text", "int_type": "a whole number", "float_type": "a number", "bool_type": "true or false",
+    "list_type": "a list", "dict_type": "a mapping", "model_type": "a mapping",
+}  # fmt: skip
+
+
+class Abandoned(Exception):
+    """This node cannot be built. Its fault is already on the list."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    document: Document
+    keys: Keys
+    value: Any
+    node: str | None = None
+    # Every use of a name, to be checked once all nodes are known.
+    references: list[tuple[str, Location, str | None]] = field(default_factory=list)
+
+    def __getitem__(self, key: Any) -> "Entry":
+        present = key in self.value if isinstance(self.value, dict) else isinstance(self.value, list)
+        return replace(self, keys=(*self.keys, key), value=self.value[key] if present else None)
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def children(self) -> Iterator[tuple[Any, "Entry"]]:
+        keys = self.value if isinstance(self.value, dict) else range(len(self.value or ()))
+        return ((key, self[key]) for key in keys)
+
+    def one_or_more(self) -> list["Entry"]:
+        return [child for _, child in self.children()] if isinstance(self.value, list | None) else [self]
+
+    @property
+    def location(self) -> Location:
+        return self.document.locate(self.keys)
+
+    @property
+    def key_location(self) -> Location:
+        return self.document.locate(self.keys, key=True)
+
+    def fault(self, message: str, location: Location | None = None) -> Abandoned:
+        """List a fault. Raise the result where the node cannot be read any further."""
+        if not any(self.keys[: len(keys)] == keys or keys[: len(self.keys)] == self.keys for keys in self.document.garbled):
+            self.document.faults.append(Fault(location or self.location, self.node, message))
+        return Abandoned()
+
+    def refer(self, name: str, location: Location | None = None) -> str:
+        self.references.append((name, location or self.location, self.node))
+        return name
+
+    def _parse[T](self, read: Callable[[Source], T]) -> T | None:
+        try:
+            return read(Source.parse(str(self.value)))
+        except FormulaError as error:
+            self.fault(str(error), self.location.shifted(error.offset))
+            return None
+
+    def _refer_all(self, formulas: list[Any], own: dict[str, Formula]) -> None:
+        for step in (step for formula in formulas for step in formula.steps):
+            if isinstance(step, Name) and step.name not in own:
+                self.refer(step.name, self.location.shifted(step.offset))
+
+    def formula(self) -> Formula:
+        """A fault gives a stand-in, so that the rest of the node is checked too."""
+        if isinstance(self.value, bool | int | float):
+            if self.value != self.value:
+                self.fault("NaN is not a value; give a number")
+            return Formula.of_number(self.value)
+        if not isinstance(self.value, str):
+            self.fault(f"expected a number or a formula, found {describe(self.value)}")
+            return parse_formula("1")
+        formula = self._parse(lambda source: source.formula(source.tree)) or parse_formula("1")
+        self._refer_all([formula], {})
+        return formula
+
+    def holds_distribution(self) -> bool:
+        try:
+            return is_distribution(Source.parse(str(self.value)))
+        except FormulaError:
+            return False
+
+    def distribution(self, own: dict[str, Formula] | None = None) -> Distribution:
+        """`own` gives names that mean something only here."""
+        distribution = self._parse(lambda source: parse_distribution(source, source.tree))
+        if distribution is None:
+            raise Abandoned
+        self._refer_all(distribution.expressions, own or {})
+        return distribution.substitute(own) if own else distribution
+
+    def exactly_one(self, *keys: str) -> str:
+        present = [key for key in keys if self[key]]
+        if len(present) != 1:
+            found = f"; found {' and '.join(present)}" if present else ""
+            raise self.fault(f"give one of {', '.join(keys)}{found}", self.key_location)
+        return present[0]
+
+    def forbid(self, *keys: str, because: str) -> None:
+        for key in keys:
+            if self[key]:
+                self.fault(f"'{key}' {because}; remove it", self[key].key_location)
+
+    def long_form(self, model: type[Described]) -> "Entry":
+        """Check its keys and their types."""
+        if self.value is None:
+            raise self.fault("this node has no definition", self.key_location)
+        entry = self
+        if model.short_form and not isinstance(self.value, dict):
+            entry = replace(self, value={model.short_form: self.value})
+            for keys in [(), *((i,) for i in range(len(self.value) if isinstance(self.value, list) else 0))]:
+                self.document.values_at[*self.keys, model.short_form, *keys] = self.document.locate((*self.keys, *keys))
+        try:
+            model.model_validate(entry.value)
+        except ValidationError as error:
+            entry._explain(error, model)
+            raise Abandoned from None
+        return entry
+
+    def _explain(self, error: ValidationError, model: type[BaseModel]) -> None:
+        """One fault for each place, though pydantic reports each member of a union."""
+        expected: dict[Keys, tuple[Entry, list[str]]] = {}
+        blamed: list[Keys] = []
+        for detail in error.errors():
+            entry, owner = self, model
+            for key in detail["loc"][: -1 if detail["type"] in ("missing", "extra_forbidden") else None]:
+                if (isinstance(entry.value, dict) and key in entry.value) or isinstance(key, int):
+                    entry = entry[key]
+                    annotation = owner.model_fields[key].annotation if key in owner.model_fields else None
+                    owner = next((t for t in get_args(annotation) if hasattr(t, "model_fields")), owner)
+            key = detail["loc"][-1] if detail["loc"] else ""
+            blamed.append((*entry.keys, key) if detail["type"] in ("missing", "extra_forbidden") else entry.keys)
+            if detail["type"] == "missing":
+                entry.fault(f"'{key}' is missing; add it", entry.key_location)
+            elif detail["type"] == "extra_forbidden":
+                known = [each.alias or name for name, each in owner.model_fields.items()]
+                entry[key].fault(f"unknown key '{key}'; {suggestion(key, known)}", entry[key].key_location)
+            else:
+                words = _EXPECTED.get(detail["type"]) or detail["msg"].removeprefix("Input should be ")
+                expected.setdefault(entry.keys, (entry, []))[1].append(words)
+        for keys, (entry, options) in expected.items():
+            if not any(len(other) > len(keys) and other[: len(keys)] == keys for other in blamed):
+                options = [each for each in options if each != "a whole number" or "a number" not in options]
+                entry.fault(f"expected {' or '.join(dict.fromkeys(options))}, found {describe(entry.value)}")
+
+
+def describe(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "a mapping"
+    return "nothing" if value is None else f"'{spelling(value)}'"

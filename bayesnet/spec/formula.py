@@ -1,0 +1,126 @@
+"""A formula as a flat program. It is never passed to `eval`, and no length of sum can overflow the stack."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from hashlib import blake2b
+from typing import Protocol
+
+from bayesnet.arrays import Array, Backend
+from bayesnet.spec.functions import FUNCTIONS, OPERATORS
+
+
+class Degree(IntEnum):
+    """How a value depends on some unknowns, taken together."""
+
+    CONSTANT = 0
+    LINEAR = 1
+    NONLINEAR = 2
+
+
+class Expression(Protocol):
+    """A value computed from nodes: a formula, a table or a Python function."""
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    def evaluate(self, xp: Backend, values: Mapping[str, Array]) -> Array: ...
+
+    def degree(self, of: Mapping[str, Degree]) -> Degree: ...
+
+
+@dataclass(frozen=True)
+class Name:
+    name: str
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Label:
+    label: str
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    arity: int
+    offset: int = 0
+
+
+type Leaf = float | Name | Label
+
+
+def label_code(label: str) -> float:
+    """The number that stands for a label in arrays. It is the same in every node, so nodes can be compared."""
+    return float(int.from_bytes(blake2b(label.encode(), digest_size=6).digest()))
+
+
+def any_use_is_nonlinear(names: Collection[str], of: Mapping[str, Degree]) -> Degree:
+    return Degree.NONLINEAR if any(of.get(name) for name in names) else Degree.CONSTANT
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    steps: tuple[Leaf | Call, ...]  # in postfix order
+
+    @classmethod
+    def of_number(cls, value: float) -> "Formula":
+        return cls(f"{value:.12g}", (float(value),))
+
+    @classmethod
+    def of_name(cls, name: str) -> "Formula":
+        return cls(name, (Name(name),))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(step.name for step in self.steps if isinstance(step, Name)))
+
+    @property
+    def bare_name(self) -> str | None:
+        return self.names[0] if len(self.steps) == 1 and self.names else None
+
+    def fold[T](self, on_leaf: Callable[[Leaf], T], on_call: Callable[[Call, list[T]], T]) -> T:
+        stack: list[T] = []
+        for step in self.steps:
+            if isinstance(step, Call):
+                stack[-step.arity :] = [on_call(step, stack[-step.arity :])]
+            else:
+                stack.append(on_leaf(step))
+        return stack[0]
+
+    def evaluate(self, xp: Backend, values: Mapping[str, Array]) -> Array:
+        def on_leaf(leaf: Leaf) -> Array:
+            if isinstance(leaf, Name):
+                return values[leaf.name]
+            return xp.number(label_code(leaf.label) if isinstance(leaf, Label) else leaf)
+
+        return self.fold(on_leaf, lambda call, args: (OPERATORS.get(call.function) or FUNCTIONS[call.function])(xp, *args))
+
+    def degree(self, of: Mapping[str, Degree]) -> Degree:
+        def on_call(call: Call, degrees: list[int]) -> int:
+            match call.function:
+                case "+" | "-" | "negative":
+                    return max(degrees)
+                case "*":
+                    return sum(degrees)
+                case "/" if not degrees[1]:
+                    return degrees[0]
+                case "if" if not degrees[0]:
+                    return max(degrees)
+            return Degree.NONLINEAR if any(degrees) else Degree.CONSTANT
+
+        total = self.fold(lambda leaf: of.get(leaf.name, 0) if isinstance(leaf, Name) else 0, on_call)
+        return Degree(min(total, Degree.NONLINEAR))
+
+    def substitute(self, formulas: Mapping[str, "Formula"]) -> "Formula":
+        """Put formulas in the place of names."""
+        steps: list[Leaf | Call] = []
+        for step in self.steps:
+            steps += formulas[step.name].steps if isinstance(step, Name) and step.name in formulas else [step]
+        return Formula(self.text, tuple(steps))

@@ -1,0 +1,71 @@
+"""The operators and named functions of the formula language. Each takes the backend `xp` first."""
+
+from collections.abc import Callable
+from functools import reduce
+
+from bayesnet.arrays import Array, Backend
+from bayesnet.losses import LOSSES
+
+type Function = Callable[..., Array]
+
+
+def _unary(name: str) -> Function:
+    return lambda xp, x: getattr(xp, name)(x)
+
+
+def _comparison(name: str) -> Function:
+    # NaN must reach the result: read as "false", it would hide a broken formula upstream.
+    return lambda xp, a, b: _unless_nan(xp, xp.indicator(getattr(xp, name)(a, b)), xp.isnan(a) | xp.isnan(b))
+
+
+def _unless_nan(xp: Backend, value: Array, is_nan: Array) -> Array:
+    return xp.where(is_nan, float("nan"), value)
+
+
+def _choose(xp: Backend, condition: Array, then: Array, otherwise: Array) -> Array:
+    return _unless_nan(xp, xp.where(xp.equal(condition, 0), otherwise, then), xp.isnan(condition))
+
+
+def _truth(xp: Backend, x: Array) -> Array:
+    return _choose(xp, x, 1.0, 0.0)
+
+
+OPERATORS: dict[str, Function] = {
+    "+": lambda xp, a, b: a + b,
+    "-": lambda xp, a, b: a - b,
+    "*": lambda xp, a, b: a * b,
+    "/": lambda xp, a, b: a / b,
+    "//": lambda xp, a, b: a // b,
+    "%": lambda xp, a, b: a % b,
+    "**": lambda xp, a, b: xp.power(a, b),
+    "negative": lambda xp, x: -x,
+    "==": _comparison("equal"),
+    "!=": _comparison("not_equal"),
+    "<": _comparison("less"),
+    "<=": _comparison("less_equal"),
+    ">": _comparison("greater"),
+    ">=": _comparison("greater_equal"),
+    "and": lambda xp, a, b: _choose(xp, a, _truth(xp, b), 0.0),
+    "or": lambda xp, a, b: _choose(xp, a, 1.0, _truth(xp, b)),
+    "not": lambda xp, x: _choose(xp, x, 0.0, 1.0),
+    "if": _choose,
+}
+
+_SAME_IN_BOTH_BACKENDS = (
+    "abs", "arccos", "arcsin", "arctan", "ceil", "cos", "cosh", "erf", "erfc", "exp", "expit", "expm1", "floor",
+    "gamma", "gammaln", "log", "log10", "log1p", "log2", "round", "sign", "sin", "sinh", "sqrt", "tan", "tanh",
+)  # fmt: skip
+
+FUNCTIONS: dict[str, Function] = {
+    **{name: _unary(name) for name in _SAME_IN_BOTH_BACKENDS},
+    "logit": lambda xp, p: xp.log(p) - xp.log1p(-p),
+    "softplus": lambda xp, x: xp.logaddexp(0.0, x),
+    "normal_cdf": lambda xp, x: xp.erfc(-x / 2**0.5) / 2,
+    "arctan2": lambda xp, y, x: xp.arctan2(y, x),
+    "clip": lambda xp, x, lower, upper: xp.minimum(xp.maximum(x, lower), upper),
+    "min": lambda xp, *values: reduce(xp.minimum, values),
+    "max": lambda xp, *values: reduce(xp.maximum, values),
+    **{f"{name}_loss": loss for name, loss in LOSSES.items()},
+}
+
+REDUCTIONS = ("min", "max", "sum", "mean")

@@ -1,0 +1,107 @@
+"""A checked spec: its nodes, and the questions that the other layers ask of their graph."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+
+from bayesnet.arrays import NUMPY, Array
+from bayesnet.errors import BayesnetError, Fault, suggestion
+from bayesnet.spec.document import Document
+from bayesnet.spec.formula import Formula
+from bayesnet.spec.nodes import Computed, Evidence, Function, Node, Random, Role
+from bayesnet.spec.python_call import PythonCall
+from bayesnet.spec.states import States
+
+
+@dataclass
+class Spec:
+    name: str
+    description: str | None
+    nodes: dict[str, Node]
+    document: Document  # whose data now hold the columns that were used, in place of their files
+    labels: dict[str, States] = field(default_factory=dict)  # of each node whose values are text
+    warnings: list[Fault] = field(default_factory=list)
+
+    @cached_property
+    def graph(self) -> nx.DiGraph:
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self.nodes)
+        graph.add_edges_from((p, node.name) for node in self.nodes.values() for p in node.parents if p in self.nodes)
+        return graph
+
+    @cached_property
+    def rank(self) -> dict[str, int]:
+        """Parents before children. Ties go by name, so that reordering a spec changes no result."""
+        return {name: index for index, name in enumerate(nx.lexicographical_topological_sort(self.graph))}
+
+    def __getitem__(self, name: str) -> Node:
+        if name not in self.nodes:
+            raise BayesnetError(f"there is no node '{name}'; {suggestion(name, self.nodes)}")
+        return self.nodes[name]
+
+    def of_type[T](self, kind: type[T], among: Iterable[Node] | None = None) -> list[T]:
+        return [node for node in (self.nodes.values() if among is None else among) if isinstance(node, kind)]
+
+    def with_role(self, *roles: Role) -> list[Node]:
+        return [node for node in self.nodes.values() if node.role in roles and not node.owner]
+
+    @property
+    def parameters(self) -> list[Random]:
+        return [node for node in self.of_type(Random, self.upstream(self.nodes)) if node.role is Role.PARAMETER]
+
+    @property
+    def criteria(self) -> list[Node]:
+        return self.with_role(Role.UTILITY, Role.LOSS)
+
+    def upstream(self, names: Iterable[str], given: Collection[str] = ()) -> list[Node]:
+        """The named nodes and all that they depend on, parents first. Given nodes, and what is above them, are left out."""
+        return self._walk(names, given, in_rows=False)
+
+    def replayed_in_rows(self, names: Iterable[str], given: Collection[str] = ()) -> list[Node]:
+        """As `upstream`, but only as far as the parameters, which are the same in every row of data."""
+        return self._walk(names, given, in_rows=True)
+
+    def _walk(self, names: Iterable[str], given: Collection[str], in_rows: bool) -> list[Node]:
+        found: dict[str, Node] = {}
+        pending = list(names)
+        while pending:
+            name = pending.pop()
+            if name not in found and name not in given:
+                node = found[name] = self.nodes[name]
+                if not in_rows:
+                    pending += node.inputs if isinstance(node, Evidence) else node.parents
+                elif node.role is not Role.PARAMETER:
+                    pending += node.inputs
+        return sorted(found.values(), key=lambda node: self.rank[node.name])
+
+    def informed_by(self, evidence: Evidence) -> set[str]:
+        """The parameters and unknown functions that these data can teach about."""
+        in_rows = self.replayed_in_rows(evidence.inputs, evidence.given)
+        functions = self.of_type(Function, in_rows)
+        shared = [node.name for node in in_rows if node.role is Role.PARAMETER]
+        shared += [name for node in functions for name in node.parents if name not in node.inputs]
+        above = [node for node in self.upstream(shared) if not isinstance(node, Computed)]
+        return {node.name for node in (*functions, *above)}
+
+    def known_values(self, names: Iterable[str], given: Mapping[str, Array]) -> dict[str, Array]:
+        """What constants and the `given` values settle among these nodes and their ancestors, with no code run."""
+        known = dict(given)
+        for node in self.of_type(Computed, self.replayed_in_rows(names, given)):
+            if not isinstance(node.expression, PythonCall) and all(name in known for name in node.inputs):
+                with np.errstate(all="ignore"):
+                    known[node.name] = np.asarray(node.expression.evaluate(NUMPY, known))
+        return known
+
+    @cached_property
+    def fixed_values(self) -> dict[str, Array]:
+        return self.known_values([node.name for node in self.of_type(Computed)], {})
+
+    def settle(self, formula: Formula) -> float | None:
+        """The value of a formula over constants, or None if it uses anything else."""
+        if not all(name in self.fixed_values for name in formula.names):
+            return None
+        with np.errstate(all="ignore"):
+            return float(formula.evaluate(NUMPY, self.fixed_values))

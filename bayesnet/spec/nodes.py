@@ -1,0 +1,226 @@
+"""The checked nodes of a diagram. A node's class says how it is computed, and its role what it means."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import numpy as np
+
+from bayesnet.errors import Location
+from bayesnet.spec.distribution import Distribution
+from bayesnet.spec.formula import Expression, Formula
+from bayesnet.spec.states import States
+
+
+class Role(StrEnum):
+    CONSTANT = "constant"
+    PARAMETER = "parameter"
+    CHANCE = "chance"
+    SUBMODEL = "submodel"
+    EMULATOR = "emulator"
+    DISCREPANCY = "discrepancy"
+    OBSERVATION = "observation"
+    STUDY = "study"
+    DECISION = "decision"
+    UTILITY = "utility"
+    LOSS = "loss"
+
+
+def _names_in(expressions: Iterable[Expression]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for expression in expressions for name in expression.names))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Node:
+    name: str
+    role: Role
+    location: Location
+    description: str | None = None
+    unit: str | None = None
+    source: str | None = None
+    owner: str | None = None  # the node of the spec that this one is a part of, as `gauge` is of `gauge.noise`
+    states: States | None = None
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return []
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The nodes that its value is computed from."""
+        return _names_in(self.expressions)
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        """The nodes with an arc into it."""
+        return self.inputs
+
+    @property
+    def definition(self) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Computed(Node):
+    expression: Expression
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [self.expression]
+
+    @property
+    def definition(self) -> str:
+        return self.expression.text
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Distributed(Node):
+    """Has a distribution. With `states`, the distribution is of their positions."""
+
+    distribution: Distribution
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return self.distribution.expressions
+
+    @property
+    def definition(self) -> str:
+        return self.distribution.text
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Random(Distributed):
+    """A parameter or a chance node."""
+
+    is_range: bool = False
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Function(Node):
+    """The value of one unknown function at some inputs."""
+
+    arguments: Mapping[str, Formula]
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return list(self.arguments.values())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Emulator(Function):
+    output: str
+    run_inputs: np.ndarray  # runs × arguments
+    run_outputs: np.ndarray
+    stochastic: bool
+
+    @property
+    def definition(self) -> str:
+        return f"{self.output}({', '.join(f.text for f in self.arguments.values())}), from {len(self.run_outputs)} runs"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Process(Function):
+    """A Gaussian process with mean 0 and variance 1, from which a discrepancy is made."""
+
+    kernel: str
+    lengthscales: tuple[str, ...]  # a node for each argument
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return (*self.inputs, *self.lengthscales)
+
+    @property
+    def definition(self) -> str:
+        return f"Gaussian process ({self.kernel}) over {', '.join(self.arguments)}" if self.inputs else "one offset"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Decision(Node):
+    states: States
+    current: float | None = None  # the value in force for the data
+
+    @property
+    def definition(self) -> str:
+        return "one of " + ", ".join(map(str, self.states.labels))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evidence(Node):
+    """Rows of data, each of which replays the graph with the `given` nodes set."""
+
+    values: np.ndarray
+    given: Mapping[str, np.ndarray]
+    cut: bool = False
+    table: int | None = None  # tells which observations read the same table
+
+
+@dataclass(frozen=True)
+class ErrorCorrelation:
+    positions: np.ndarray  # rows × columns
+    kernel: str
+    lengthscale: Formula
+    share: Formula  # of the error's variance
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Observation(Evidence, Distributed):
+    of_chance: str | None = None  # a chance node that is seen without error, whose distribution this is
+    correlation: ErrorCorrelation | None = None
+
+    @property
+    def expressions(self) -> list[Expression]:
+        of_errors = [self.correlation.lengthscale, self.correlation.share] if self.correlation else []
+        return [*self.distribution.expressions, *of_errors]
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return (self.of_chance, *self.inputs) if self.of_chance else self.inputs
+
+    @property
+    def definition(self) -> str:
+        return f"{len(self.values)} rows of {self.of_chance or self.distribution.text}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Acceptance(Evidence):
+    """Approximate Bayesian computation: only worlds whose statistic is within a threshold are kept."""
+
+    simulated: Formula
+    statistic: str | None  # None where `simulated` is the statistic itself
+    threshold: Formula
+    weights: np.ndarray
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [self.simulated, self.threshold]
+
+    @property
+    def definition(self) -> str:
+        measured = f"{self.statistic} of {self.simulated.text}" if self.statistic else self.simulated.text
+        return f"accept where {measured} ≤ {self.threshold.text}"
+
+
+STUDY_SIZE = "@size"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Study(Distributed):
+    """Data that could be collected: `size` rows in each arm, or one row where the likelihood uses the size."""
+
+    size: int
+    fixed_cost: float = 0
+    cost_each: float = 0
+    given: Mapping[str, np.ndarray] = field(default_factory=dict)  # a value for each arm
+    of_chance: str | None = None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(name for name in self.distribution.names if name != STUDY_SIZE)
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return (self.of_chance, *self.inputs) if self.of_chance else self.inputs
+
+    @property
+    def definition(self) -> str:
+        return f"{self.of_chance or self.distribution.text}, size {self.size}"

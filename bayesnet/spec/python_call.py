@@ -1,0 +1,163 @@
+"""A submodel that calls a user's Python function. The file is not run until a value is needed."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from bayesnet.arrays import Array, Backend
+from bayesnet.errors import BayesnetError, suggestion
+from bayesnet.spec.formula import Degree, Formula, any_use_is_nonlinear
+
+
+def fingerprint(code: bytes) -> str:
+    """A hash that survives a change of line ends, as on checking out under Windows."""
+    return sha256(b"\n".join(code.splitlines())).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class PythonCall:
+    node: str
+    path: Path
+    function_name: str
+    inputs: Mapping[str, Formula]
+    vectorized: bool
+    digest: str  # of the file when the spec was loaded
+
+    @property
+    def text(self) -> str:
+        arguments = ", ".join(f"{key}={formula.text}" for key, formula in self.inputs.items())
+        return f"{self.path.name}:{self.function_name}({arguments})"
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for formula in self.inputs.values() for name in formula.names))
+
+    def degree(self, of: Mapping[str, Degree]) -> Degree:
+        return any_use_is_nonlinear(self.names, of)
+
+    def evaluate(self, xp: Backend, values: Mapping[str, Array]) -> Array:
+        return xp.black_box(self, [formula.evaluate(xp, values) for formula in self.inputs.values()])
+
+    @cached_property
+    def _module(self) -> ModuleType:
+        if not self.path.is_file() or fingerprint(code := self.path.read_bytes()) != self.digest:
+            raise BayesnetError(
+                f"{self.node}: {self.path} has changed or gone since this spec was loaded; put it back, or fit again"
+            )
+        module = ModuleType(f"bayesnet_user_{self.digest[:12]}")
+        module.__file__ = str(self.path)
+        sys.modules[module.__name__] = module
+        sys.path.insert(0, str(self.path.parent))  # so that it can import the files beside it
+        try:
+            exec(compile(code, self.path, "exec"), vars(module))
+        except Exception as error:
+            raise BayesnetError(f"{self.node}: running {self.path.name} raised {error!r}") from error
+        finally:
+            sys.path.remove(str(self.path.parent))
+        return module
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        functions = {name: value for name, value in vars(self._module).items() if callable(value)}
+        if self.function_name not in functions:
+            advice = suggestion(self.function_name, functions)
+            raise BayesnetError(f"{self.node}: {self.path.name} has no function '{self.function_name}'; {advice}")
+        return functions[self.function_name]
+
+    def symbolic(self, *inputs: Array) -> Array | None:
+        """The function's own graph, if it is written in PyTensor."""
+        from pytensor.graph import Variable
+
+        libraries = {
+            (value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None) or "").split(".")[0]
+            for value in vars(self._module).values()
+        }
+        if not (self.vectorized and libraries & {"pytensor", "pymc"}):
+            return None
+        try:
+            result = self.function(**dict(zip(self.inputs, inputs, strict=True)))
+        except Exception:  # a NumPy function in a file that also uses PyTensor
+            return None
+        return result if isinstance(result, Variable) else None
+
+    @cached_property
+    def _compiled(self) -> dict[tuple, Callable[..., Array] | None]:
+        return {}
+
+    def _batched(self, inputs: list[np.ndarray]) -> Any:
+        function = self.function  # first, since running the file is what imports PyTensor
+        if "pytensor" in sys.modules:
+            import pytensor
+
+            shapes = tuple(tuple(1 if size == 1 else None for size in each.shape) for each in inputs)
+            if shapes not in self._compiled:
+                symbols = [pytensor.tensor.tensor(shape=shape) for shape in shapes]
+                graph = self.symbolic(*symbols)
+                options = {"mode": "FAST_COMPILE", "on_unused_input": "ignore"}
+                self._compiled[shapes] = None if graph is None else pytensor.function(symbols, graph, **options)
+            if compiled := self._compiled[shapes]:
+                return compiled(*inputs)
+        # Copies, since a function that writes to its arguments would otherwise change the draws.
+        return function(**{key: each.copy() for key, each in zip(self.inputs, inputs, strict=True)})
+
+    def _at_point(self, *numbers: float) -> float:
+        arguments = dict(zip(self.inputs, map(float, numbers), strict=True))
+        function = self.function
+        try:
+            return float(self._batched(list(map(np.asarray, numbers))) if self.vectorized else function(**arguments))
+        except Exception as error:
+            shown = ", ".join(f"{key}={value:.6g}" for key, value in arguments.items())
+            raise BayesnetError(f"{self.node}: {self.function_name}({shown}) raised {error!r}") from error
+
+    def __call__(self, *inputs: Array) -> np.ndarray:
+        """Call it once for the whole batch."""
+        arrays = [np.asarray(each, dtype=float) for each in inputs]
+        if not self.vectorized:
+            return np.vectorize(self._at_point, otypes=[float])(*arrays)
+        try:
+            result = np.asarray(self._batched(arrays), dtype=float)
+        except BayesnetError:
+            raise
+        except Exception as error:
+            self._at_point(*self._culprit(arrays))
+            raise BayesnetError(
+                f"{self.node}: {self.function_name} raised {error!r} on arrays that broadcast together, but works on "
+                "single numbers; make it elementwise, or set 'vectorized: false'"
+            ) from error
+        shape = np.broadcast_shapes(*(each.shape for each in arrays))
+        if result.shape != shape and not self._is_elementwise(arrays, result):
+            raise BayesnetError(
+                f"{self.node}: {self.function_name} returned the shape {result.shape} for inputs that broadcast to "
+                f"{shape}; make it elementwise, or set 'vectorized: false'"
+            )
+        return np.broadcast_to(result, shape)
+
+    def _is_elementwise(self, arrays: list[np.ndarray], result: np.ndarray) -> bool:
+        """A result may lack the axes of an input that was not used, but it may not be a sum over draws."""
+        try:
+            *columns, spread = np.broadcast_arrays(*arrays, result)
+        except ValueError:
+            return False
+        fits = spread.shape == np.broadcast_shapes(*(each.shape for each in arrays))
+        return fits and all(
+            np.isclose(self._at_point(*(each.flat[i] for each in columns)), spread.flat[i], atol=0, equal_nan=True)
+            for i in (0, -1)
+        )
+
+    def _culprit(self, arrays: list[np.ndarray]) -> list[float]:
+        """Halve a batch that raises, down to one set of inputs."""
+        columns = [each.ravel() for each in np.broadcast_arrays(*arrays)]
+        while columns and (half := len(columns[0]) // 2):
+            try:
+                self._batched([each[:half] for each in columns])
+                columns = [each[half:] for each in columns]
+            except Exception:
+                columns = [each[:half] for each in columns]
+        return [each[0] for each in columns]

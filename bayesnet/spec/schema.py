@@ -1,0 +1,132 @@
+"""The keys of each section, as strict pydantic models."""
+
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+type Number = int | float
+type Text = str | int | float  # a formula, or where the reference says so a distribution
+type State = str | bool | int | float
+type Data = str | list[Any] | dict[Any, Any]
+type Kernel = Literal["matern52", "matern32", "exponential", "squared_exponential"]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
+
+
+class Described(Strict):
+    short_form: ClassVar[str | None] = None  # the key that a bare value stands for
+
+    description: Text | None = None
+    unit: Text | None = None
+    source: Text | None = None
+
+
+class Constant(Described):
+    short_form = "value"
+
+    value: Text | bool
+
+
+class Chance(Described):
+    short_form = "distribution"
+
+    distribution: Text | None = None
+    states: list[State] | None = None
+    probs: Any = None
+    by: list[str] | str | None = None
+
+
+class Parameter(Chance):
+    range: list[Text] | None = None
+
+
+class Criterion(Described):
+    short_form = "formula"
+
+    formula: Text | None = None
+    table: Any = None
+    by: list[str] | str | None = None
+
+
+class Submodel(Criterion):
+    python: str | None = None
+    inputs: dict[str, Text] | list[str] | None = None
+    vectorized: bool = True
+
+
+class Emulator(Described):
+    runs: str | dict[Any, Any]
+    inputs: dict[Any, Text] | list[str]
+    output: str | list[str]
+    stochastic: bool = False
+
+
+class SharedDiscrepancy(Strict):
+    other: str = Field(alias="with")
+    correlation: Text
+
+
+class Discrepancy(Described):
+    of: Text
+    sd: Text
+    over: list[str] | str = []
+    kernel: Kernel = "matern52"
+    lengthscale: Text | list[Text] | dict[str, Text] | None = None
+    relative: bool = False
+    correlated: SharedDiscrepancy | None = None
+
+
+class Limits(Strict):
+    lower: Text | None = None
+    upper: Text | None = None
+
+
+class Censoring(Limits):
+    at_most: str | None = None
+    at_least: str | None = None
+
+
+class ErrorCorrelation(Strict):
+    over: list[str] | str
+    lengthscale: Text
+    kernel: Kernel = "exponential"
+    share: Text = 1
+
+
+class Measured(Described):
+    of: Text | None = None
+    noise: Text | None = None
+    likelihood: str | None = None
+
+
+class Observation(Measured):
+    data: Data | None = None
+    column: Text | None = None
+    given: dict[str, State] = {}
+    cut: bool = False
+    censored: Censoring | None = None
+    truncated: Limits | None = None
+    correlation: ErrorCorrelation | None = None
+    statistic: str | None = None
+    threshold: Text | None = None
+    weights: str | None = None
+
+
+class Cost(Strict):
+    fixed: Number = Field(0, ge=0)
+    each: Number = Field(0, ge=0)
+
+
+class Study(Measured):
+    size: int = Field(1, ge=1)
+    cost: Number | Cost = 0
+    given: dict[str, State | list[State]] = {}
+
+
+class Decision(Described):
+    short_form = "options"
+
+    options: list[State]
+    current: State | None = None

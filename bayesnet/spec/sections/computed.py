@@ -1,0 +1,54 @@
+"""Constants, submodels, utilities and losses."""
+
+from bayesnet.spec.draft import Draft
+from bayesnet.spec.entry import Entry
+from bayesnet.spec.formula import Expression, Formula
+from bayesnet.spec.nodes import Computed, Role
+from bayesnet.spec.python_call import PythonCall, fingerprint
+from bayesnet.spec.sections.branches import read_branches
+from bayesnet.spec.states import Table
+
+
+def build_constant(draft: Draft, entry: Entry, role: Role) -> None:
+    draft.add(Computed, entry, role, expression=entry["value"].formula())
+
+
+def build(draft: Draft, entry: Entry, role: Role) -> None:
+    form = entry.exactly_one("formula", "table", *(["python"] if role is Role.SUBMODEL else []))
+    if form != "table":
+        entry.forbid("by", because="goes only with 'table'")
+    if form != "python":
+        entry.forbid("inputs", "vectorized", because="goes only with 'python'")
+    expression: Expression
+    if form == "formula":
+        expression = entry["formula"].formula()
+    elif form == "table":
+        if not entry["by"].value:
+            raise entry.fault("a table needs 'by': the nodes that it branches on, outermost first", entry.key_location)
+        expression = Table(*read_branches(draft, entry["by"], entry["table"], _is_single, Entry.formula))
+    else:
+        expression = _python_call(entry)
+    draft.add(Computed, entry, role, expression=expression)
+
+
+def _is_single(entry: Entry) -> bool:
+    return not isinstance(entry.value, dict | list)
+
+
+def read_inputs(entry: Entry) -> dict[str, Formula]:
+    """Formulas by the name of an outside model's input. In a list, its names are those of the nodes."""
+    return {str(child.value if isinstance(entry.value, list) else key): child.formula() for key, child in entry.children()}
+
+
+def _python_call(entry: Entry) -> PythonCall:
+    inputs = read_inputs(entry["inputs"])
+    file, _, function = entry["python"].value.rpartition(":")
+    if not file.endswith(".py") or not function.isidentifier():
+        raise entry["python"].fault("write this as file.py:function")
+    path = entry.document.folder / file
+    digest = entry.document.code_digests.get(file)
+    try:
+        digest = entry.document.code_digests[file] = digest or fingerprint(path.read_bytes())
+    except OSError as error:
+        raise entry["python"].fault(f"cannot read '{file}': {error.strerror}; paths are relative to the spec") from None
+    return PythonCall(str(entry.node), path, function, inputs, entry["vectorized"].value is not False, digest)

@@ -1,0 +1,78 @@
+"""The rows of an observation: its measurements, and the columns that go with them."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesnet.errors import listing
+from bayesnet.spec.draft import Draft
+from bayesnet.spec.entry import Abandoned, Entry
+from bayesnet.spec.sheet import Sheet, read_sheet
+from bayesnet.spec.states import States
+
+
+@dataclass
+class Rows:
+    sheet: Sheet
+    column: int
+    kept: np.ndarray  # the rows of the sheet that hold a measurement
+    values: np.ndarray
+
+    @classmethod
+    def read(cls, draft: Draft, entry: Entry, states: States | None) -> "Rows":
+        if not entry["data"]:
+            raise entry.fault("'data' is missing; give a file, a mapping of columns or a list", entry.key_location)
+        measured = entry["column"].value if entry["column"] else entry["of"].value
+        others = [each.value for _, each in entry["given"].children()]
+        sheet = read_sheet(entry["data"], [measured, *others])
+        if entry["column"] or sheet.has(measured):
+            column = sheet.column(measured, entry["column"])
+        elif len(sheet.headers) == 1:
+            column = 0
+        else:
+            raise entry["data"].fault(f"add 'column' to say which holds the measurements: {listing(sheet.headers)}")
+        values = sheet.positions(column, states) if states else sheet.numbers(column)
+        kept = np.flatnonzero(~np.isnan(values))
+        if not len(kept):
+            raise entry["data"].fault(f"column '{sheet.headers[column]}' of {sheet.name} holds no values")
+        if len(kept) < len(values):
+            left_out = f"{len(values) - len(kept)} of {len(values)} rows"
+            draft.warn(entry["data"], f"{left_out} have no {sheet.headers[column]} and were left out")
+        entry.value.update(data=sheet.used, column=sheet.headers[column])
+        return cls(sheet, column, kept, values[kept])
+
+    @property
+    def table(self) -> int | None:
+        """The same for two observations that read one table of several columns."""
+        return hash(repr(self.sheet.rows)) if len(self.sheet.headers) > 1 else None
+
+    def beside(self, entry: Entry, states: States | None = None) -> np.ndarray:
+        """The column that `entry` names, which every measurement must have."""
+        column = self.sheet.column(entry.value, entry)
+        values = self.sheet.positions(column, states) if states else self.sheet.numbers(column)
+        self.blame(np.isnan(values[self.kept]), "this is missing beside a measurement; fill it in", column)
+        return states.values[values[self.kept].astype(int)] if states else values[self.kept]
+
+    def given(self, draft: Draft, entry: Entry) -> dict[str, np.ndarray]:
+        """The value of each given node in each row, from a column or one value for all."""
+        given = {}
+        for name, source in entry.children():
+            source.refer(name, source.key_location)
+            states = draft.states.get(name)
+            is_label = states is not None and states.find(source.value) is not None and not self.sheet.has(source.value)
+            with suppress(Abandoned):
+                if is_label or not isinstance(source.value, str):
+                    given[name] = np.full(len(self.values), draft.value_for(name, source))
+                else:  # a decision may have had numeric settings that are not among its options
+                    is_decision = name in draft.declared and draft.declared[name].keys[0] == "decisions"
+                    given[name] = self.beside(source, None if is_decision and states and not states.are_text else states)
+        if len(given) < len(entry.value or ()):
+            raise Abandoned
+        return given
+
+    def blame(self, wrong: np.ndarray, message: str, column: int | None = None) -> None:
+        """Refuse the rows where `wrong` holds. `{value}` in the message stands for the measurement."""
+        at = np.flatnonzero(np.broadcast_to(wrong, self.values.shape))
+        complaints = {self.kept[i]: message.replace("{value}", f"{self.values[i]:g}") for i in at}
+        self.sheet.blame(self.column if column is None else column, complaints)

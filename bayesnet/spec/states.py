@@ -1,0 +1,101 @@
+"""Finite sets of states or options, and tables that branch on them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesnet.arrays import NUMPY, Array, Backend
+from bayesnet.spec.formula import Degree, Formula, any_use_is_nonlinear, label_code
+
+type State = bool | int | float | str
+
+
+def spelling(state: object) -> str:
+    return str(state).lower() if isinstance(state, bool) else str(state)
+
+
+@dataclass(frozen=True)
+class States:
+    """Numbers stand for themselves in formulas. If any state is text, all of them are labels."""
+
+    labels: tuple[State, ...]
+
+    @classmethod
+    def of(cls, states: Sequence[State]) -> "States":
+        return cls(tuple(map(spelling, states) if any(isinstance(each, str) for each in states) else states))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def are_text(self) -> bool:
+        return isinstance(self.labels[0], str)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return np.array([label_code(each) if isinstance(each, str) else float(each) for each in self.labels])
+
+    def find(self, state: object) -> int | None:
+        """The position of a state, as a key, a cell or a caller may spell it."""
+        text = spelling(state).strip()
+        spellings = [spelling(label) for label in self.labels]
+        if text in spellings:
+            return spellings.index(text)
+        if self.are_text:
+            matches = [i for i, label in enumerate(spellings) if label.casefold() == text.casefold()]
+            return matches[0] if len(matches) == 1 else None
+        try:
+            return list(self.values).index(float({"true": "1", "false": "0"}.get(text.lower(), text)))
+        except ValueError:
+            return None
+
+    def positions(self, xp: Backend, value: Array) -> Array:
+        """The position of each value, or NaN where it is none of the states."""
+        position = xp.number(np.nan)
+        for index, state in enumerate(self.values):
+            position = xp.where(xp.equal(value, xp.number(state)), float(index), position)
+        return position
+
+    def at(self, xp: Backend, position: Array) -> Array:
+        return _take(xp, self.values, position)
+
+
+def _take(xp: Backend, table: np.ndarray, position: Array) -> Array:
+    missing = xp.isnan(position)
+    return xp.where(missing, np.nan, xp.number(table)[xp.where(missing, 0, position).astype("int64")])
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A formula for each combination of the states of some nodes."""
+
+    by: Mapping[str, States]
+    cells: np.ndarray  # of formulas, with an axis for each of `by`
+
+    @property
+    def text(self) -> str:
+        return f"table by {', '.join(self.by)}"
+
+    @cached_property
+    def formulas(self) -> list[Formula]:
+        return list(dict.fromkeys(self.cells.flat))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.by, *(name for formula in self.formulas for name in formula.names)]))
+
+    def evaluate(self, xp: Backend, values: Mapping[str, Array]) -> Array:
+        cell = xp.number(0)
+        for name, states in self.by.items():
+            cell = cell * len(states) + states.positions(xp, values[name])
+        result = _take(xp, np.array([0 if f.names else f.evaluate(NUMPY, {}) for f in self.cells.flat], float), cell)
+        for formula in self.formulas:
+            if formula.names:
+                holds_it = _take(xp, np.array([each == formula for each in self.cells.flat], float), cell)
+                result = xp.where(xp.equal(holds_it, 1), formula.evaluate(xp, values), result)
+        return result
+
+    def degree(self, of: Mapping[str, Degree]) -> Degree:
+        return max(any_use_is_nonlinear(self.by, of), *(formula.degree(of) for formula in self.formulas))
