@@ -1,0 +1,21 @@
+"""Decide under uncertainty with several linked models, from one influence diagram."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bayesnet.diagram import Diagram, load
+from bayesnet.errors import BayesnetError, BayesnetWarning, SpecError
+
+if TYPE_CHECKING:
+    from bayesnet.fit import Fit, open_fit
+
+__all__ = ["BayesnetError", "BayesnetWarning", "Diagram", "Fit", "SpecError", "load", "open_fit"]
+
+# These take a second to import, which checking a spec should not wait for.
+_HOME_OF = {"Fit": "bayesnet.fit", "open_fit": "bayesnet.fit"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'bayesnet' has no attribute '{name}'")
+    return getattr(import_module(_HOME_OF[name]), name)

@@ -65,6 +65,9 @@ class NumpyBackend:
     def number(self, value: Any) -> Array:
         return np.asarray(value, dtype=float)
 
+    def static_shape(self, value: Array) -> tuple[int, ...]:
+        return np.shape(value)
+
     def indicator(self, condition: Array) -> Array:
         return np.asarray(condition, dtype=float)
 

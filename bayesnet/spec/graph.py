@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 
 from bayesnet.arrays import NUMPY, Array
-from bayesnet.errors import BayesnetError, Fault, suggestion
+from bayesnet.errors import BayesnetError, suggestion
 from bayesnet.spec.document import Document
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.nodes import Computed, Evidence, Function, Node, Random, Role
@@ -23,7 +23,7 @@ class Spec:
     nodes: dict[str, Node]
     document: Document  # whose data now hold the columns that were used, in place of their files
     labels: dict[str, States] = field(default_factory=dict)  # of each node whose values are text
-    warnings: list[Fault] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @cached_property
     def graph(self) -> nx.DiGraph:
@@ -82,9 +82,17 @@ class Spec:
         in_rows = self.replayed_in_rows(evidence.inputs, evidence.given)
         functions = self.of_type(Function, in_rows)
         shared = [node.name for node in in_rows if node.role is Role.PARAMETER]
-        shared += [name for node in functions for name in node.parents if name not in node.inputs]
+        shared += [name for node in functions for name in node.shared_parents]
         above = [node for node in self.upstream(shared) if not isinstance(node, Computed)]
         return {node.name for node in (*functions, *above)}
+
+    def settled_by_parameters(self, order: Iterable[Node]) -> list[Node]:
+        """Those of the nodes, given parents first, that depend on nothing but constants and parameters."""
+        settled: dict[str, Node] = {}
+        for node in order:
+            if (isinstance(node, Computed) or node.role is Role.PARAMETER) and all(p in settled for p in node.parents):
+                settled[node.name] = node
+        return list(settled.values())
 
     def known_values(self, names: Iterable[str], given: Mapping[str, Array]) -> dict[str, Array]:
         """What constants and the `given` values settle among these nodes and their ancestors, with no code run."""

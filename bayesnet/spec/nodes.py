@@ -6,10 +6,11 @@ from enum import StrEnum
 
 import numpy as np
 
+from bayesnet.arrays import NUMPY
 from bayesnet.errors import Location
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.formula import Expression, Formula
-from bayesnet.spec.states import States
+from bayesnet.spec.states import State, States
 
 
 class Role(StrEnum):
@@ -24,6 +25,10 @@ class Role(StrEnum):
     DECISION = "decision"
     UTILITY = "utility"
     LOSS = "loss"
+
+    @property
+    def plural(self) -> str:
+        return f"{self[:-1]}ies" if self.endswith("y") else f"{self}es" if self.endswith("s") else f"{self}s"
 
 
 def _names_in(expressions: Iterable[Expression]) -> tuple[str, ...]:
@@ -53,7 +58,12 @@ class Node:
     @property
     def parents(self) -> tuple[str, ...]:
         """The nodes with an arc into it."""
-        return self.inputs
+        return (*self.inputs, *self.shared_parents)
+
+    @property
+    def shared_parents(self) -> tuple[str, ...]:
+        """Parents that shape a whole function, and so are the same wherever it is evaluated."""
+        return ()
 
     @property
     def definition(self) -> str:
@@ -94,6 +104,10 @@ class Random(Distributed):
 
     is_range: bool = False
 
+    def outcome_of(self, value: np.ndarray) -> np.ndarray:
+        """What its distribution gave, for this to be its value."""
+        return self.states.positions(NUMPY, value) if self.states else value
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Function(Node):
@@ -126,8 +140,8 @@ class Process(Function):
     lengthscales: tuple[str, ...]  # a node for each argument
 
     @property
-    def parents(self) -> tuple[str, ...]:
-        return (*self.inputs, *self.lengthscales)
+    def shared_parents(self) -> tuple[str, ...]:
+        return self.lengthscales
 
     @property
     def definition(self) -> str:
@@ -138,6 +152,10 @@ class Process(Function):
 class Decision(Node):
     states: States
     current: float | None = None  # the value in force for the data
+
+    def label_of(self, value: float) -> State:
+        matches = np.flatnonzero(self.states.values == value)
+        return self.states.labels[matches[0]] if len(matches) else float(value)
 
     @property
     def definition(self) -> str:
@@ -161,6 +179,10 @@ class ErrorCorrelation:
     lengthscale: Formula
     share: Formula  # of the error's variance
 
+    @property
+    def expressions(self) -> list[Formula]:
+        return [self.lengthscale, self.share]
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Observation(Evidence, Distributed):
@@ -169,8 +191,7 @@ class Observation(Evidence, Distributed):
 
     @property
     def expressions(self) -> list[Expression]:
-        of_errors = [self.correlation.lengthscale, self.correlation.share] if self.correlation else []
-        return [*self.distribution.expressions, *of_errors]
+        return [*self.distribution.expressions, *(self.correlation.expressions if self.correlation else ())]
 
     @property
     def parents(self) -> tuple[str, ...]:

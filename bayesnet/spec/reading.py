@@ -52,7 +52,7 @@ def read_spec(document: Document) -> Spec:
         document.faults += checks.idle_cuts(spec)
     if document.faults:
         raise SpecError(document.faults)
-    spec.warnings += [*draft.warnings, *checks.doubts(spec)]
+    spec.warnings += map(str, [*draft.warnings, *checks.doubts(spec)])
     return spec
 
 

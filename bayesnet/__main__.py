@@ -1,0 +1,5 @@
+import sys
+
+from bayesnet.cli import main
+
+sys.exit(main())

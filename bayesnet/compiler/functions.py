@@ -1,0 +1,50 @@
+"""The value of an emulator or a discrepancy in each sample: one function, wherever it is asked."""
+
+import math
+
+import numpy as np
+
+from bayesnet.arrays import DRAW, NUMPY, REPEAT, Named, joint_dims
+from bayesnet.compiler.noise import BLOCK, Noise, Selection, stream
+from bayesnet.compiler.posterior import Posterior
+from bayesnet.compiler.replay import Model, Values, stacked
+from bayesnet.emulation.paths import evaluate_paths
+from bayesnet.emulation.processes import Conditioned
+from bayesnet.spec.nodes import Function
+
+_BATCH = (DRAW, REPEAT)
+
+
+def draw_function(
+    model: Model,
+    posterior: Posterior,
+    noise: Noise,
+    samples: Selection,
+    node: Function,
+    arguments: list[Named],
+    shared: Values,
+) -> Named:
+    """`shared` holds the length scales, which no `given` alters."""
+    point_dims = tuple(dim for dim in joint_dims(*arguments) if dim not in _BATCH)
+    inputs = stacked(NUMPY, arguments, (*_BATCH, *point_dims))
+    point_shape = inputs.shape[2:-1]
+    inputs = inputs.reshape(*inputs.shape[:2], math.prod(point_shape), len(arguments))
+    frozen, sites = node.name in posterior.frozen, posterior.sites.get(node.name)
+    values = np.empty((len(samples.draws), samples.repeats, inputs.shape[2]))
+
+    blocks, starts = np.unique(samples.draws // BLOCK, return_index=True)
+    for block, start, stop in zip(blocks, starts, [*starts[1:], None], strict=True):
+        here = slice(start, stop)
+        draws = samples.draws[here]
+        scales = {name: shared[name].take(DRAW, here) for name in node.shared_parents}
+        process = model.process(NUMPY, node, scales, _BATCH)
+        if sites:
+            at = sites.inputs[draws] if len(sites.inputs) > 1 else sites.inputs
+            process = Conditioned(process, at[:, None], values=sites.values[draws, None])
+        rng = stream(noise.seed, "path", node.name, 0 if frozen else samples.round, int(block))
+
+        def weights(count: int, rng: np.random.Generator = rng, draws: np.ndarray = draws) -> np.ndarray:
+            return noise.path_weights(rng, 1 if frozen else noise.repeats, count)[draws % BLOCK, : samples.repeats]
+
+        values[here] = evaluate_paths(process, inputs[here] if len(inputs) > 1 else inputs, rng, weights)
+    return Named(values.reshape(*values.shape[:2], *point_shape), (*_BATCH, *point_dims))

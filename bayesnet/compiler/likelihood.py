@@ -1,0 +1,261 @@
+"""Replay the graph for the rows of some observations, and gather the terms of their likelihood."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import networkx as nx
+import numpy as np
+
+from bayesnet.arrays import ROW, Array, Backend, Named, apply
+from bayesnet.compiler.gaussian import NormalGroup, NormalRows, join, normal_group, spread
+from bayesnet.compiler.plan import Plan, plan_rows
+from bayesnet.compiler.replay import Model, Values, evaluate, replay, stacked
+from bayesnet.emulation.kernels import KERNELS
+from bayesnet.emulation.processes import JITTER, Conditioned, Points, Process
+from bayesnet.spec.distribution import Distribution
+from bayesnet.spec.formula import Formula
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import ErrorCorrelation, Evidence, Function, Node, Observation, Random, Role
+from bayesnet.spec.python_call import PythonCall
+
+FEWEST_SITES = 128
+_PROBE = "@probe"
+_LINEAR_FORM = {"mu": Formula.of_name("@mean"), "sigma": Formula.of_name("@sd")}
+
+
+class Variables(Protocol):
+    """Where the sampled unknowns come from: a sampler's noise, stored draws, or a PyMC model."""
+
+    xp: Backend
+    batch: tuple[str, ...]
+
+    def variable(self, name: str, node: Random, values: Values, plan: Plan | None = None) -> Named:
+        """One value, or with a plan one for each of its rows."""
+
+    def standard_normal(self, name: str, size: int) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Part:
+    """Observations that are fitted together, and the unknowns that they inform."""
+
+    model: Model
+    evidence: Sequence[Evidence]
+    frozen: Collection[str] = ()  # parameters and functions that an earlier stage has settled
+    most_sites: int = FEWEST_SITES
+    collapse: bool = True
+
+    @cached_property
+    def plans(self) -> list[Plan]:
+        spec = self.model.spec
+        is_dense = any(isinstance(each, Observation) and each.correlation for each in self.evidence)
+        most_sites = 10**9 if is_dense else self.most_sites
+        return [plan_rows(spec, each, self.frozen, most_sites, self.collapse) for each in self.evidence]
+
+    @cached_property
+    def shared(self) -> list[Node]:
+        """The nodes that are the same in every row."""
+        spec = self.model.spec
+        informed = [name for each in self.evidence for name in spec.informed_by(each)]
+        names = [name for name in informed if not isinstance(spec[name], Function)]
+        names += [parent for name in informed for parent in spec[name].shared_parents]
+        return spec.upstream(names)
+
+    @property
+    def parameters(self) -> list[Random]:
+        return [node for node in self.model.spec.of_type(Random, self.shared) if node.name not in self.frozen]
+
+    @cached_property
+    def cells(self) -> int:
+        """About how many numbers the likelihood of one draw takes."""
+        sites = sum(len(each) for plan in self.plans for each in plan.sites.values())
+        emulators = [self.model.emulators.get(name) for plan in self.plans for name in plan.sites]
+        runs = max((len(each.runs) for each in emulators if each), default=0)
+        return sites * (sites + runs) + sum(plan.cells for plan in self.plans)
+
+    @property
+    def is_costly(self) -> bool:
+        return self.cells > 10_000
+
+    @property
+    def interpolates(self) -> bool:
+        return any(each.interpolation is not None for plan in self.plans for each in plan.sites.values())
+
+    @property
+    def calls_python(self) -> bool:
+        nodes = [*self.shared, *(node for plan in self.plans for node in plan.order)]
+        return any(isinstance(each, PythonCall) for node in nodes for each in node.expressions)
+
+    @property
+    def label(self) -> str:
+        return ", ".join(each.name for each in self.evidence)
+
+
+def independent_sets(spec: Spec, evidence: Sequence[Evidence], frozen: Collection[str] = ()) -> list[list[Evidence]]:
+    return _linked(evidence, [spec.informed_by(each) - set(frozen) for each in evidence])
+
+
+def _linked[T](items: Sequence[T], keys: Sequence[Collection[str]]) -> list[list[T]]:
+    """Group the items that share a key, directly or through others."""
+    sets = nx.utils.UnionFind()
+    for index, own in enumerate(keys):
+        sets.union(index, *own)
+    groups: dict[object, list[T]] = {}
+    for index, item in enumerate(items):
+        groups.setdefault(sets[index], []).append(item)
+    return list(groups.values())
+
+
+def error_correlation(xp: Backend, errors: ErrorCorrelation, values: Values, batch: tuple[str, ...]) -> Array:
+    """Between different rows. Its diagonal is zero."""
+    lengthscale, share = (evaluate(xp, each, values).over((*batch, ROW))[..., :1, None] for each in errors.expressions)
+    places = xp.number(errors.positions - errors.positions.mean(axis=0)) / lengthscale
+    off_diagonal = (1 - JITTER) * (1 - xp.eye(len(errors.positions)))
+    return share * KERNELS[errors.kernel].correlation(xp, places, places) * off_diagonal
+
+
+@dataclass(eq=False)
+class Rows:
+    """One observation as replayed at its settings. It supplies the unknowns of that replay."""
+
+    likelihood: "Likelihood"
+    plan: Plan
+    values: Values
+    function_inputs: dict[str, Array] = field(default_factory=dict)  # at every setting
+    points: dict[str, Points] = field(default_factory=dict)  # at the sites of the integrated functions
+    coefficients: dict[str, Named] = field(default_factory=dict)
+
+    @property
+    def distribution(self) -> Distribution:
+        """Of one row, given the states of any enumerated nodes."""
+        assert isinstance(self.plan.evidence, Observation)
+        own = self.plan.evidence.distribution
+        return Distribution.of(own.name, **_LINEAR_FORM) if self.plan.is_normal else own
+
+    def _probe(self, node: Node) -> Named:
+        """1 in the node's own slot. The change that this makes in a linear form is the node's coefficient."""
+        slots = np.eye(len(self.plan.integrated) + 1)
+        return Named(self.likelihood.xp.number(slots[self.plan.integrated.index(node) + 1]), (_PROBE,))
+
+    def random(self, node: Random, values: Values) -> Named:
+        xp = self.likelihood.xp
+        if node in self.plan.integrated:
+            mean, sd = (evaluate(xp, each, values) for each in node.expressions)
+            return apply(lambda m, s, z: m + xp.where(s < 0, np.nan, s) * z, mean, sd, self._probe(node))
+        if node in self.plan.enumerated:
+            return Named(xp.number(np.arange(node.distribution.outcomes or 0)), (f"@state of {node.name}",))
+        return self.likelihood.variables.variable(f"{self.plan.name}.{node.name}", node, values, self.plan)
+
+    def function(self, node: Function, arguments: list[Named]) -> Named:
+        likelihood, xp = self.likelihood, self.likelihood.xp
+        if node.name not in self.plan.sites:
+            assert likelihood.frozen_functions
+            return likelihood.frozen_functions(node, arguments)
+        sites, dims = self.plan.sites[node.name], (*likelihood.variables.batch, ROW)
+        every_setting = Named(xp.number(np.zeros(len(self.plan.replicates))), (ROW,))
+        inputs = self.function_inputs[node.name] = stacked(xp, [apply(xp.add, arguments[0], every_setting), *arguments[1:]], dims)
+        process, at_sites = likelihood.process(node), inputs[..., sites.settings, :]
+        if node in self.plan.integrated:
+            points = self.points[node.name] = process.at(at_sites)
+            mean = spread(xp, sites, points.mean) if sites.interpolation is None else process.mean(inputs)
+            scale = xp.number(process.prior_variance**0.5)
+            return apply(lambda m, z: m + scale * z, Named(mean, dims), self._probe(node))
+        noise = likelihood.variables.standard_normal(f"{self.plan.name}.{node.name}.whitened", len(sites))
+        drawn = likelihood.processes[node.name] = Conditioned(process, at_sites, noise=noise)
+        if sites.interpolation is None:
+            return Named(spread(xp, sites, drawn.values), dims)
+        return Named(process.mean(inputs) + spread(xp, sites, drawn.values - drawn.sites.mean), dims)
+
+    def read_linear_form(self) -> None:
+        """Split a normal mean into its centre and a coefficient for each integrated unknown."""
+        xp = self.likelihood.xp
+        probed, sd = (evaluate(xp, each, self.values) for each in self.plan.evidence.expressions[:2])
+        mean = self.values["@mean"] = probed.take(_PROBE, 0)
+        self.values["@noise"] = apply(lambda s: xp.where(s < 0, np.nan, s), sd)
+        variance = apply(xp.square, self.values["@noise"])
+        for slot, node in enumerate(self.plan.integrated, start=1):
+            change = apply(xp.subtract, probed.take(_PROBE, slot), mean)
+            if isinstance(node, Function):
+                scale = xp.number(self.likelihood.process(node).prior_variance ** 0.5)
+                self.coefficients[node.name] = Named(change.data / scale, change.dims)
+            else:
+                variance = apply(lambda v, c: v + c * c, variance, change)
+        self.values["@variance"], self.values["@sd"] = variance, apply(xp.sqrt, variance)
+
+    def normal_rows(self) -> NormalRows:
+        xp, dims = self.likelihood.xp, (*self.likelihood.variables.batch, ROW)
+        coefficients = {name: value.over(dims) for name, value in self.coefficients.items()}
+        if not self.plan.has_varying_coefficients:
+            coefficients = {name: value[..., :1] for name, value in coefficients.items()}
+        variance, off_diagonal = self.values["@variance"].over(dims), None
+        assert isinstance(self.plan.evidence, Observation)
+        if errors := self.plan.evidence.correlation:
+            sd, correlation = self.values["@noise"].over(dims), error_correlation(xp, errors, self.values, dims[:-1])
+            off_diagonal = sd[..., :, None] * correlation * sd[..., None, :]
+        return NormalRows(self.plan, self.values["@mean"].over(dims), variance, coefficients, off_diagonal)
+
+
+class Likelihood:
+    """The terms of a part's likelihood, at the values that `variables` supplies."""
+
+    def __init__(
+        self, part: Part, variables: Variables, known: Values | None = None, frozen_functions: Callable[[Function, list[Named]], Named] | None = None
+    ) -> None:
+        self.part, self.variables, self.xp, self.frozen_functions = part, variables, variables.xp, frozen_functions
+        self.processes: dict[str, Process] = {}  # each function, given its sampled values so far
+        self.shared = replay(self.xp, part.shared, dict(known or {}), self)
+        self.rows = [Rows(self, plan, self._start(plan)) for plan in part.plans]
+        # All sampled values first, since the functions that are integrated out are conditioned on them.
+        for rows in self.rows:
+            replay(self.xp, rows.plan.before_latent, rows.values, rows)
+        for rows in self.rows:
+            replay(self.xp, rows.plan.order, rows.values, rows)
+            if rows.plan.is_normal:
+                rows.read_linear_form()
+        normal = [rows for rows in self.rows if rows.plan.is_normal and not rows.plan.enumerated]
+        self.independent = [rows for rows in self.rows if rows not in normal]
+        self.joint_points: dict[str, Points] = {}
+        self.groups = [self._group(members) for members in _linked(normal, [rows.points for rows in normal])]
+
+    def _start(self, plan: Plan) -> Values:
+        parameters = {node.name: self.shared[node.name] for node in plan.order if node.role is Role.PARAMETER}
+        return parameters | {name: Named(self.xp.number(values), (ROW,)) for name, values in plan.given.items()}
+
+    def random(self, node: Random, values: Values) -> Named:
+        return self.variables.variable(node.name, node, values)
+
+    def function(self, node: Function, arguments: list[Named]) -> Named:
+        raise AssertionError("no parameter depends on a function")
+
+    def process(self, node: Function) -> Process:
+        if node.name not in self.processes:
+            self.processes[node.name] = self.part.model.process(self.xp, node, self.shared, self.variables.batch)
+        return self.processes[node.name]
+
+    def _group(self, members: Sequence[Rows]) -> NormalGroup:
+        covariances = {}
+        for name in dict.fromkeys(name for rows in members for name in rows.points):
+            pieces = [rows.points[name] for rows in members if name in rows.points]
+            process = self.processes[name]
+            points = pieces[0] if len(pieces) == 1 else process.at(join(self.xp, [p.inputs for p in pieces], axis=-2))
+            self.joint_points[name], covariances[name] = points, process.joint_covariance(points)
+        return normal_group(self.xp, [rows.normal_rows() for rows in members], covariances)
+
+    def function_values(self) -> Mapping[str, tuple[Array, Array]]:
+        """Each function's sites and its values there. Those that were integrated out are drawn given the data."""
+        found: dict[str, list[tuple[Array, Array]]] = {name: [] for name in self.processes}
+        for name, process in self.processes.items():
+            while isinstance(process, Conditioned):
+                found[name].append((process.sites.inputs, process.values))
+                process = process.base
+        for group in self.groups:
+            if group.covariances:
+                noise = self.variables.standard_normal(f"{group.members[0].plan.name}.recovery", sum(group.noise_sizes))
+                for name, away in group.recover(noise).items():
+                    found[name].append((self.joint_points[name].inputs, self.joint_points[name].mean + away))
+        return {
+            name: (join(self.xp, [inputs for inputs, _ in pieces], axis=-2), join(self.xp, [each for _, each in pieces]))
+            for name, pieces in found.items()
+        }

@@ -1,0 +1,28 @@
+"""Posterior draws in the form that the forward function takes them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Sites:
+    """What an unknown function was, in each draw, at the inputs where the data saw it."""
+
+    inputs: np.ndarray  # (draws or 1) × sites × arguments
+    values: np.ndarray  # draws × sites
+
+
+@dataclass
+class Posterior:
+    """Chains lie end to end along the first axis. Whatever no data inform is absent, and is drawn as noise."""
+
+    chains: int
+    draws: int  # in each chain
+    values: dict[str, np.ndarray] = field(default_factory=dict)  # for a node with states, their position
+    sites: dict[str, Sites] = field(default_factory=dict)
+    frozen: frozenset[str] = frozenset()  # functions that a cut has tied to the draw, everywhere
+
+    @property
+    def size(self) -> int:
+        return self.chains * self.draws

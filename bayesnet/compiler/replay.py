@@ -1,0 +1,84 @@
+"""The one walk through the graph. What differs between its uses is only where the unknowns come from."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from bayesnet.arrays import Array, Backend, Named, joint_dims
+from bayesnet.emulation.emulator import Emulator
+from bayesnet.emulation.kernels import KERNELS
+from bayesnet.emulation.processes import Process, Stationary
+from bayesnet.spec import nodes
+from bayesnet.spec.formula import Expression
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Computed, Function, Node, Random
+
+type Values = dict[str, Named]
+
+
+class Unknowns(Protocol):
+    def random(self, node: Random, values: Values) -> Named:
+        """A parameter or a chance node. For one with states, their position."""
+
+    def function(self, node: Function, arguments: list[Named]) -> Named: ...
+
+
+def replay(xp: Backend, order: Iterable[Node], values: Values, unknowns: Unknowns) -> Values:
+    """Add each node that `values` lacks. Decisions must be there already."""
+    for node in order:
+        if node.name in values:
+            continue
+        if isinstance(node, Computed):
+            values[node.name] = evaluate(xp, node.expression, values)
+        elif isinstance(node, Function):
+            values[node.name] = unknowns.function(node, [evaluate(xp, each, values) for each in node.expressions])
+        else:
+            assert isinstance(node, Random)
+            values[node.name] = state_value(xp, node, unknowns.random(node, values))
+    return values
+
+
+def state_value(xp: Backend, node: Node, position: Named) -> Named:
+    return Named(node.states.at(xp, position.data), position.dims) if node.states else position
+
+
+def aligned(names: Iterable[str], values: Values, *others: Named) -> tuple[dict[str, Array], tuple[str, ...]]:
+    """The named values as arrays that broadcast together and with `others`, and their dimensions."""
+    used = {name: values[name] for name in names}
+    dims = joint_dims(*used.values(), *others)
+    return {name: value.over(dims) for name, value in used.items()}, dims
+
+
+def evaluate(xp: Backend, expression: Expression, values: Values) -> Named:
+    arrays, dims = aligned(expression.names, values)
+    return Named(expression.evaluate(xp, arrays), dims)
+
+
+def stacked(xp: Backend, values: Sequence[Named], dims: Sequence[str]) -> Array:
+    """One array over `dims`, with the values side by side along a last axis."""
+    return xp.stack(xp.broadcast_arrays(*(value.over(dims) for value in values)), axis=-1)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A spec with its emulators fitted."""
+
+    spec: Spec
+    emulators: Mapping[str, Emulator]
+
+    @classmethod
+    def of(cls, spec: Spec) -> "Model":
+        return cls(
+            spec,
+            {
+                node.name: Emulator.fit(node.run_inputs, node.run_outputs, stochastic=node.stochastic)
+                for node in spec.of_type(nodes.Emulator)
+            },
+        )
+
+    def process(self, xp: Backend, node: Function, shared: Values, batch: Sequence[str]) -> Process:
+        """An unknown function as it is known before any observation."""
+        if isinstance(node, nodes.Process):
+            lengthscales = stacked(xp, [shared[name] for name in node.lengthscales], batch)
+            return Stationary(xp, KERNELS[node.kernel], lengthscales[..., None, :])
+        return self.emulators[node.name].process(xp)

@@ -1,0 +1,69 @@
+"""The inputs at which an observation sees an unknown function."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from bayesnet.arrays import NUMPY
+from bayesnet.emulation.kernels import KERNELS
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Function, Role
+
+
+@dataclass(frozen=True)
+class SitePlan:
+    """The function's value at each setting is its value at one site, or is interpolated between the sites."""
+
+    settings: np.ndarray  # the setting at which each site lies
+    site_of_setting: np.ndarray | None = None
+    interpolation: np.ndarray | None = None  # settings × sites
+
+    def __len__(self) -> int:
+        return len(self.settings)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.eye(len(self))[self.site_of_setting] if self.interpolation is None else self.interpolation
+
+
+def distinct_rows(columns: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of equal rows, in their own order, and the set of each row."""
+    table = np.column_stack([np.zeros(rows), *(np.broadcast_to(each, rows) for each in columns)])
+    _, first, inverse = np.unique(table, axis=0, return_index=True, return_inverse=True)
+    return np.sort(first), np.argsort(np.argsort(first))[inverse]
+
+
+def plan_sites(spec: Spec, node: Function, given: Mapping[str, np.ndarray], settings: int, most: int) -> SitePlan:
+    """Exact for up to twice `most` distinct inputs. Beyond that, `most` of them stand for the rest."""
+    known = spec.known_values(node.inputs, given)
+    columns = []
+    for argument in node.expressions:
+        if all(name in known for name in argument.names):
+            columns.append(argument.evaluate(NUMPY, known))
+            continue
+        above = spec.replayed_in_rows(argument.names, given)
+        if any(each.role is Role.CHANCE for each in above):
+            return SitePlan(np.arange(settings), np.arange(settings))
+        used = {*argument.names, *(name for each in above for name in each.inputs)}
+        columns += [values for name, values in given.items() if name in used]
+    first, site_of_setting = distinct_rows(columns, settings)
+    if len(first) <= 2 * most:
+        return SitePlan(first, site_of_setting)
+
+    places = np.column_stack([each for each in columns if np.ptp(each) > 0])
+    places = (places - places.mean(axis=0)) / (0.5 * np.ptp(places, axis=0))
+    chosen = _spread_out(places, most)
+    cross = KERNELS["matern52"].correlation(NUMPY, places[chosen], places)
+    return SitePlan(chosen, interpolation=linalg.solve(cross[:, chosen] + 1e-10 * np.eye(most), cross, assume_a="pos").T)
+
+
+def _spread_out(places: np.ndarray, count: int) -> np.ndarray:
+    """Each next place is the one farthest from those already taken."""
+    chosen, nearest = [], np.sum(places**2, axis=1) + 1e6
+    for _ in range(count):
+        chosen.append(int(nearest.argmax()))
+        nearest = np.minimum(nearest, np.sum((places - places[chosen[-1]]) ** 2, axis=1))
+    return np.sort(chosen)

@@ -1,0 +1,79 @@
+"""The PyTensor twin of the NumPy backend."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor.gradient import grad_not_implemented
+from pytensor.graph import Apply, Op
+
+from bayesnet.arrays import Array
+
+_SPELLINGS = {"equal": "eq", "not_equal": "neq", "less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge",
+              "subtract": "sub"}  # fmt: skip
+
+
+class BlackBox(Op):
+    """A NumPy function inside a graph. It is elementwise, so a batch is still one call."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+    def make_node(self, *inputs: Array) -> Apply:
+        return Apply(self, list(inputs), [pt.add(pt.constant(0.0, dtype="float64"), *inputs).type()])
+
+    def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: list[list]) -> None:
+        outputs[0][0] = np.array(self.function(*inputs))
+
+    def pullback(self, inputs: Sequence[Array], outputs: Sequence[Array], cotangents: Sequence[Array]) -> list[Array]:
+        return [grad_not_implemented(self, index, each) for index, each in enumerate(inputs)]
+
+
+class TensorBackend:
+    def __init__(self, numbers_as_data: bool = False) -> None:
+        """With `numbers_as_data`, the graph holds no number of the spec, so its compiled form is found again."""
+        self._numbers_as_data = numbers_as_data
+
+    def __getattr__(self, name: str) -> Any:
+        name = _SPELLINGS.get(name, name)
+        return getattr(pt, name) if hasattr(pt, name) else getattr(pt.special, name)
+
+    def number(self, value: Any) -> Array:
+        array = np.array(value, dtype=float, order="C")
+        if self._numbers_as_data and np.isfinite(array).all():
+            return pytensor.shared(array, shape=array.shape)
+        return pt.constant(array, dtype="float64")
+
+    def static_shape(self, value: Array) -> tuple[int, ...]:
+        shape = value.type.shape
+        return shape if None not in shape else tuple(pt.basic.infer_static_shape(value.shape)[1])
+
+    def indicator(self, condition: Array) -> Array:
+        return condition.astype("float64")
+
+    def power(self, base: Array, exponent: Array) -> Array:
+        # At a base of zero, as after max(x, 0), the plain gradient is NaN.
+        is_zero = pt.eq(base, 0)
+        at_zero = pt.where(exponent > 0, 0.0, pt.where(pt.eq(exponent, 0), 1.0, np.inf))
+        return pt.where(is_zero, at_zero, pt.where(is_zero, 1.0, base) ** exponent)
+
+    def sqrt(self, value: Array) -> Array:
+        is_zero = pt.eq(value, 0)
+        return pt.where(is_zero, 0.0, pt.sqrt(pt.where(is_zero, 1.0, value)))
+
+    def round(self, value: Array) -> Array:
+        return pt.round(value, mode="half_to_even")
+
+    def cholesky(self, matrix: Array) -> Array:
+        return pt.linalg.cholesky(matrix)
+
+    def solve_lower(self, factor: Array, right: Array) -> Array:
+        return pt.linalg.solve_triangular(factor, right, lower=True, b_ndim=2)
+
+    def black_box(self, function: Any, inputs: Sequence[Array]) -> Array:
+        graph = function.symbolic(*inputs)
+        if graph is None:
+            return BlackBox(function)(*inputs)
+        return graph + sum(pt.zeros_like(each) for each in inputs)

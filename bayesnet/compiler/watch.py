@@ -1,0 +1,69 @@
+"""Notice trouble while the graph is replayed: emulators beyond their runs, and formulas that give NaN."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayesnet.compiler.replay import Model, Values
+from bayesnet.spec.nodes import Function, Node
+
+_TOLERATED_SHARE_OUTSIDE = 0.001
+
+
+def first_not_finite(order: Iterable[Node], values: Values, target: str | None = None) -> str | None:
+    """Say where NaN or an infinity begins, and at which inputs. With a target, only where it spoils that."""
+    for node in order:
+        value = values.get(node.name)
+        if value is None or (np.ndim(value.data) == 0 and np.isinf(value.data) and node.name != target):
+            continue  # an infinite constant is a limit that was meant
+        wrong = ~np.isfinite(value.data)
+        if target and wrong.any():
+            spoiled = values[target]
+            others = tuple(axis for axis, dim in enumerate(spoiled.dims) if dim not in value.dims)
+            kept = type(value)((~np.isfinite(spoiled.data)).any(axis=others), tuple(d for d in spoiled.dims if d in value.dims))
+            wrong = wrong & kept.over(value.dims)
+        if wrong.any():
+            index = np.unravel_index(np.argmax(wrong), wrong.shape)
+            inputs = {
+                name: np.broadcast_to(values[name].over(value.dims), wrong.shape)[index]
+                for name in node.inputs
+                if name in values and set(values[name].dims) <= set(value.dims)
+            }
+            where = " where " + ", ".join(f"{name} = {each:.4g}" for name, each in inputs.items()) if inputs else ""
+            result = np.broadcast_to(value.data, wrong.shape)[index]
+            return f"'{node.name}' ({node.definition}) gives {'NaN' if np.isnan(result) else result}{where}"
+    return None
+
+
+@dataclass
+class Watch:
+    model: Model
+    not_finite: dict[str, str] = field(default_factory=dict)  # by the node that was asked for
+    _seen: dict[str, list[tuple[int, np.ndarray, np.ndarray, np.ndarray]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+
+    def inputs_of(self, name: str, arguments: Iterable[np.ndarray]) -> None:
+        if emulator := self.model.emulators.get(name):
+            flat = [np.ravel(each) for each in arguments]
+            shares = [emulator.runs.outside(column, each).mean() for column, each in enumerate(flat)]
+            extremes = [[reduce.reduce(each) for each in flat] for reduce in (np.fmin, np.fmax)]
+            self._seen[name].append((max(map(len, flat)), np.array(shares), *np.array(extremes)))  # type: ignore[arg-type]
+
+    def extrapolations(self, during: str) -> list[str]:
+        found = []
+        for name, seen in self._seen.items():
+            node, runs = self.model.spec[name], self.model.emulators[name].runs
+            assert isinstance(node, Function)
+            sizes, shares, lows, highs = map(np.array, zip(*seen, strict=True))
+            for column, (argument, share) in enumerate(zip(node.arguments, sizes @ shares / sizes.sum(), strict=True)):
+                if share > _TOLERATED_SHARE_OUTSIDE:
+                    low, high = runs.limits(column)
+                    found.append(
+                        f"The emulator '{name}' is used outside its runs {during}: {share:.1%} of the values of "
+                        f"'{argument}' lie beyond {low:.4g} to {high:.4g} (they span {lows[:, column].min():.4g} to "
+                        f"{highs[:, column].max():.4g}). Add runs there, or narrow the input."
+                    )
+        return found

@@ -1,0 +1,61 @@
+"""Monte Carlo error, from batches of samples that are independent of each other.
+
+A batch is a stretch of a chain with its own scramble of the noise, so the spread of the batches'
+results allows for autocorrelation, for the reuse of posterior draws and for quasi-random points.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from bayesnet.samples import BATCHES
+
+_FEW_SAMPLES, _MOST_SHARE_OF_FEW = 10, 0.1
+
+
+@dataclass(frozen=True)
+class Batches:
+    labels: np.ndarray
+
+    @classmethod
+    def consecutive(cls, samples: int) -> "Batches":
+        return cls(np.arange(samples) * BATCHES // samples)
+
+    @cached_property
+    def members(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.labels == label) for label in np.unique(self.labels)]
+
+    def error_of_mean(self, values: np.ndarray) -> np.ndarray:
+        return error_from(np.stack([(values[each] - values[0]).mean(axis=0) for each in self.members]))
+
+
+def error_from(by_batch: np.ndarray) -> np.ndarray:
+    """The standard error of a result, from the same result in each batch."""
+    return by_batch.std(axis=0, ddof=1) / np.sqrt(len(by_batch))
+
+
+def errors_in(coverage: float) -> float:
+    """The half width of an interval, in standard errors. The errors are estimates too, so it is Student's."""
+    return float(stdtrit(BATCHES - 1, (1 + coverage) / 2))
+
+
+def share_of_few(values: np.ndarray) -> np.ndarray:
+    """How much of the total distance from the median the farthest few samples make up."""
+    away = abs(values - np.median(values[:: max(len(values) // 4096, 1)], axis=0))
+    farthest = np.partition(away, -_FEW_SAMPLES, axis=0)[-_FEW_SAMPLES:].sum(axis=0)
+    # A rare event whose cost is a trifle beside the mean dominates nothing.
+    return farthest / np.maximum(away.sum(axis=0), 0.01 * abs(values.sum(axis=0)) + np.finfo(float).tiny)
+
+
+def is_dominated(values: np.ndarray) -> np.ndarray:
+    return share_of_few(values) > _MOST_SHARE_OF_FEW
+
+
+def domination_warning(what: str, values: np.ndarray) -> str:
+    return (
+        f"A few draws dominate {what}: {_FEW_SAMPLES} of {len(values):,} samples make up {share_of_few(values):.0%} of "
+        "it. The true expectation may be far larger, or infinite, and its standard error cannot be trusted. "
+        "Bound the loss, or look at the tails of its inputs."
+    )

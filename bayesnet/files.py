@@ -1,0 +1,29 @@
+"""Write output so that a failure leaves what was there before."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+type PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose files replace their namesakes in `folder` once all of them are written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".bayesnet-") as scratch:
+        yield Path(scratch)
+        written = sorted(Path(scratch).iterdir())
+        if blocked := [each.name for each in written if (folder / each.name).is_dir()]:
+            raise IsADirectoryError(21, "Is a directory", str(folder / blocked[0]))
+        for each in written:
+            each.replace(folder / each.name)
+
+
+def write_whole(path: PathLike, content: str | bytes) -> Path:
+    path = Path(path)
+    with staged(path.parent) as scratch:
+        (scratch / path.name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return path

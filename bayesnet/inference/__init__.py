@@ -1,0 +1,1 @@
+"""From a model to its posterior: the samplers, the choice between them, and checks of the result."""

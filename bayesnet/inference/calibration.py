@@ -1,0 +1,132 @@
+"""Fit all the data: the independent parts apart, and the cut observations after the others."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayesnet.compiler.density import FromDraws, chunks
+from bayesnet.compiler.forward import Forward
+from bayesnet.compiler.likelihood import FEWEST_SITES, Likelihood, Part, independent_sets
+from bayesnet.compiler.noise import stream
+from bayesnet.compiler.posterior import Posterior, Sites
+from bayesnet.compiler.replay import Model
+from bayesnet.compiler.watch import Watch
+from bayesnet.inference import cut, rivals
+from bayesnet.inference.approximation import MOST_INTERPOLATION_ERROR, MOST_SITES, interpolation_error
+from bayesnet.inference.chains import Request
+from bayesnet.progress import track
+from bayesnet.spec.nodes import Evidence, Function
+
+
+@dataclass
+class PartRecord:
+    """How one part was fitted. It is plain data, and is saved with the fit."""
+
+    observations: list[str]
+    sampler: str
+    most_sites: int
+    frozen: list[str]
+    states: list[dict]
+
+
+@dataclass
+class Calibration:
+    model: Model
+    seed: int
+    posterior: Posterior
+    records: list[PartRecord] = field(default_factory=list)
+    stats: dict[str, np.ndarray] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return [each for part in self.parts for each in part.evidence]
+
+    @property
+    def parts(self) -> list[Part]:
+        spec = self.model.spec
+        return [
+            Part(self.model, spec.of_type(Evidence, map(spec.__getitem__, each.observations)), each.frozen, each.most_sites)
+            for each in self.records
+        ]
+
+    def replays(self, part: Part, draws: np.ndarray | None = None) -> Iterator[Likelihood]:
+        """The part's likelihood at the posterior draws, a batch at a time."""
+        draws = np.arange(self.posterior.size) if draws is None else draws
+        rng, forward = stream(self.seed, "recovery", part.label), Forward(self.model, self.posterior, self.seed)
+        for which in track(list(chunks(part, len(draws))), f"Replaying {part.label}"):
+            stored = {name: values[draws[which]] for name, values in self.posterior.values.items()}
+            frozen = cut.Frozen(part, forward, draws[which])
+            with np.errstate(all="ignore"):
+                yield Likelihood(part, FromDraws(stored, rng, which.stop - which.start), frozen.values, frozen.function)
+
+
+def calibrate(model: Model, evidence: Sequence[Evidence], request: Request, seed: int) -> Calibration:
+    spec = model.spec
+    calibration = Calibration(model, seed, Posterior(request.chains, request.draws))
+    uncut = [each for each in evidence if not each.cut]
+    for members in independent_sets(spec, uncut):
+        _fit_part(calibration, Part(model, members), request)
+
+    settled = {name for each in uncut for name in spec.informed_by(each)}
+    for members in independent_sets(spec, [each for each in evidence if each.cut], settled):
+        frozen = settled & {name for each in members for name in spec.informed_by(each)}
+        calibration.posterior.frozen |= {name for name in frozen if isinstance(spec[name], Function)}
+        _fit_part(calibration, Part(model, members, sorted(frozen)), request)
+    return calibration
+
+
+def _fit_part(calibration: Calibration, part: Part, request: Request) -> None:
+    posterior, rng = calibration.posterior, stream(calibration.seed, "sampler", part.label)
+    before = dict(posterior.values)
+    for most_sites in (FEWEST_SITES, 2 * FEWEST_SITES, MOST_SITES):
+        part = replace(part, most_sites=most_sites)
+        if part.frozen:
+            chains = cut.sample(part, Forward(part.model, replace(posterior, values=before), calibration.seed), rng)
+        else:
+            chains = rivals.sample(part, request, rng)
+        posterior.values = before | chains.values
+        if not part.interpolates:
+            break
+        error = max(map(interpolation_error, calibration.replays(part, np.arange(0, request.size, request.size // 16))))
+        if error <= MOST_INTERPOLATION_ERROR:
+            break
+    if part.interpolates:
+        message = (
+            f"The rows of {part.label} are many, so their unknown functions were interpolated between {most_sites} of "
+            f"them. What that leaves out is {error:.1%} of the noise's variance"
+        )
+        if error <= MOST_INTERPOLATION_ERROR:
+            chains.notes.append(f"{message}.")
+        else:
+            chains.warnings.append(f"{message}, so the noise is overestimated and fine detail is lost.")
+
+    _keep_sites(calibration, part)
+    calibration.records.append(
+        PartRecord([each.name for each in part.evidence], chains.sampler, most_sites, list(part.frozen), chains.states)
+    )
+    for key, values in chains.stats.items():
+        combine = np.add if key == "energy" else np.maximum
+        calibration.stats[key] = combine(calibration.stats[key], values) if key in calibration.stats else values
+    calibration.notes += chains.notes
+    calibration.warnings += chains.warnings
+
+
+def _keep_sites(calibration: Calibration, part: Part) -> None:
+    """Draw each unknown function where the data saw it. Predictions are conditioned on these values."""
+    if not any(plan.sites for plan in part.plans):
+        return
+    pieces: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
+    for likelihood in calibration.replays(part):
+        for name, (inputs, values) in likelihood.function_values().items():
+            pieces.setdefault(name, []).append((inputs, values))
+    watch = Watch(part.model)
+    for name, found in pieces.items():
+        inputs = found[0][0][:1]
+        if not all((each == inputs).all() for each, _ in found):
+            inputs = np.concatenate([np.broadcast_to(at, (*values.shape, at.shape[-1])) for at, values in found])
+        calibration.posterior.sites[name] = Sites(inputs, np.concatenate([values for _, values in found]))
+        watch.inputs_of(name, np.moveaxis(inputs, -1, 0))
+    calibration.warnings += watch.extrapolations(f"for the data of {part.label}")

@@ -1,0 +1,97 @@
+"""A fit as one netCDF file: ArviZ's groups, and beside them all that is needed to answer new questions.
+
+Only numbers and JSON are stored, so opening a file runs no code.
+"""
+
+import json
+import os
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from bayesnet.compiler.posterior import Posterior, Sites
+from bayesnet.compiler.replay import Model
+from bayesnet.emulation.emulator import Emulator
+from bayesnet.emulation.fitting import Settings
+from bayesnet.emulation.runs import Runs
+from bayesnet.errors import BayesnetError
+from bayesnet.inference.calibration import Calibration, PartRecord
+from bayesnet.spec import nodes
+from bayesnet.spec.document import document_of
+from bayesnet.spec.reading import read_spec
+
+FORMAT = 1
+_GROUP = "bayesnet"
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("bayesnet", "numpy", "scipy", "pymc", "nutpie", "arviz")}
+
+
+def write(calibration: Calibration, idata: xr.DataTree, path: Path, final_folder: Path) -> None:
+    """`final_folder` is where the file will lie. A user's Python files are found again from there."""
+    spec, posterior = calibration.model.spec, calibration.posterior
+    arrays = {f"values {name}": values for name, values in posterior.values.items()}
+    for name, sites in posterior.sites.items():
+        arrays |= {f"inputs {name}": sites.inputs, f"sites {name}": sites.values}
+    arrays |= {f"stats {name}": values for name, values in calibration.stats.items()}
+    folder = spec.document.folder
+    same_drive = folder.drive == final_folder.resolve().drive
+    record = {
+        "spec": spec.document.data,
+        "spec_warnings": spec.warnings,
+        "code": spec.document.code_digests,
+        "code_folder": (os.path.relpath(folder, final_folder.resolve()) if same_drive else str(folder)) if spec.document.code_digests else ".",
+        "emulators": {name: asdict(each.settings) for name, each in calibration.model.emulators.items()},
+        "seed": calibration.seed,
+        "chains": posterior.chains,
+        "draws": posterior.draws,
+        "frozen": sorted(posterior.frozen),
+        "parts": [asdict(each) for each in calibration.records],
+        "notes": calibration.notes,
+        "warnings": calibration.warnings,
+        "arrays": list(arrays),
+        "versions": versions(),
+    }
+    variables = {f"array_{i}": ([f"array_{i}_{axis}" for axis in range(a.ndim)], a) for i, a in enumerate(arrays.values())}
+    variables["record"] = (["byte"], np.frombuffer(json.dumps(record).encode(), np.uint8))
+    tree = idata.copy()
+    tree[_GROUP] = xr.DataTree(xr.Dataset(variables, attrs={"format": FORMAT}))
+    tree.to_netcdf(path, engine="h5netcdf")
+
+
+def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree]:
+    if not path.is_file():
+        raise BayesnetError(f"{path}: there is no such file")
+    try:
+        with xr.open_datatree(path, engine="h5netcdf", decode_times=False, decode_timedelta=False) as opened:
+            tree = opened.load()
+        stored = tree[_GROUP]
+    except (OSError, KeyError, ValueError):
+        raise BayesnetError(f"{path}: this is not a saved fit, or it is damaged") from None
+    if stored.attrs["format"] > FORMAT:
+        raise BayesnetError(f"{path}: this fit has format {stored.attrs['format']}, and needs a later bayesnet")
+    record = json.loads(stored["record"].to_numpy().tobytes())
+    arrays: dict[str, dict[str, np.ndarray]] = {kind: {} for kind in ("values", "inputs", "sites", "stats")}
+    for index, key in enumerate(record["arrays"]):
+        kind, name = key.split(" ")
+        arrays[kind][name] = stored[f"array_{index}"].to_numpy()
+
+    document = document_of(record["spec"], (code_folder or path.parent / record["code_folder"]).resolve(), str(path))
+    document.code_digests = record["code"]
+    spec = read_spec(document)
+    spec.warnings = record["spec_warnings"]
+    emulators = {
+        node.name: Emulator(Runs.standardise(node.run_inputs, node.run_outputs), Settings(**record["emulators"][node.name]))
+        for node in spec.of_type(nodes.Emulator)
+    }
+    sites = {name: Sites(arrays["inputs"][name], values) for name, values in arrays["sites"].items()}
+    posterior = Posterior(record["chains"], record["draws"], arrays["values"], sites, frozenset(record["frozen"]))
+    parts = [PartRecord(**each) for each in record["parts"]]
+    calibration = Calibration(
+        Model(spec, emulators), record["seed"], posterior, parts, arrays["stats"], record["notes"], record["warnings"]
+    )
+    return calibration, tree.drop_nodes(_GROUP)

@@ -1,0 +1,103 @@
+"""The diagram in the usual shapes: boxes decide, ovals are uncertain, hexagons are valued."""
+
+import html
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import graphviz
+import pygraphviz
+
+from bayesnet.errors import BayesnetError
+from bayesnet.files import PathLike, write_whole
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Node, Role
+
+STYLES: dict[Role, dict[str, str]] = {
+    Role.DECISION: {"shape": "box", "fillcolor": "#cfe8d5"},
+    Role.PARAMETER: {"shape": "ellipse", "fillcolor": "#d6e6f5"},
+    Role.CHANCE: {"shape": "ellipse", "fillcolor": "#fdf0c8"},
+    Role.SUBMODEL: {"shape": "ellipse", "peripheries": "2", "fillcolor": "#ffffff"},
+    Role.EMULATOR: {"shape": "ellipse", "peripheries": "2", "fillcolor": "#e6dcf0"},
+    Role.DISCREPANCY: {"shape": "ellipse", "fillcolor": "#e6dcf0"},
+    Role.OBSERVATION: {"shape": "ellipse", "fillcolor": "#c9cdd2"},
+    Role.STUDY: {"shape": "ellipse", "style": "filled,dashed", "fillcolor": "#f1f2f4"},
+    Role.UTILITY: {"shape": "hexagon", "fillcolor": "#f8d9cf"},
+    Role.LOSS: {"shape": "hexagon", "fillcolor": "#f8d9cf"},
+    Role.CONSTANT: {"shape": "plain", "style": ""},
+}
+_FORMATS = ("svg", "png", "pdf", "dot")
+_MOST_ARCS_LAID_OUT_WELL = 400
+
+
+def _as_text(text: str) -> str:
+    """Graphviz reads backslashes, entities and angle brackets in a label as its own."""
+    return graphviz.escape(html.escape(re.sub(r"[\x00-\x1f]", " ", text), quote=False))
+
+
+@contextmanager
+def _without_font_remarks() -> Iterator[None]:
+    """The Fontconfig inside pygraphviz's wheel remarks on newer systems' settings, straight to descriptor 2."""
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+class Drawing:
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+
+    def _arcs(self, node: Node) -> list[str]:
+        """A chance node that is seen without error stands for all that is above it."""
+        of_chance = getattr(node, "of_chance", None)
+        return [self._spec[name].owner or name for name in ([of_chance] if of_chance else node.parents)]
+
+    @cached_property
+    def dot(self) -> str:
+        spec = self._spec
+        arcs = dict.fromkeys((source, node.owner or node.name) for node in spec.nodes.values() for source in self._arcs(node))
+        layout = {"bgcolor": "transparent", "nodesep": "0.25", "ranksep": "0.35", "tooltip": " "}
+        if len(arcs) > _MOST_ARCS_LAID_OUT_WELL:
+            layout |= {"nslimit": "1", "mclimit": "0.1", "splines": "line"}
+        graph = graphviz.Digraph(
+            "diagram",
+            graph_attr=layout,
+            node_attr={"style": "filled", "fontname": "Helvetica", "fontsize": "12", "color": "#39424e", "margin": "0.06,0.03"},
+            edge_attr={"color": "#66707c", "arrowsize": "0.7"},
+        )
+        for node in (each for each in spec.nodes.values() if not each.owner):
+            label = f'<{html.escape(node.name)}<br/><font point-size="9" color="#4a5460">{node.role}</font>>'
+            words = " — ".join(filter(None, [node.description, node.definition]))
+            graph.node(node.name, label, tooltip=_as_text(words[:500]), **STYLES[node.role])
+        for source, target in (arc for arc in arcs if arc[0] != arc[1]):
+            graph.edge(source, target, style="dashed" if spec[target].role is Role.DECISION else "solid")
+        return graph.source
+
+    def _rendered(self, kind: str) -> bytes:
+        if kind == "dot":
+            return self.dot.encode()
+        with _without_font_remarks():
+            return pygraphviz.AGraph(string=self.dot).draw(format=kind, prog="dot")
+
+    @cached_property
+    def svg(self) -> str:
+        """The element alone, ready to stand inside a page."""
+        text = self._rendered("svg").decode()
+        return re.sub(r"<!--.*?-->\n?", "", text[text.index("<svg") :], flags=re.DOTALL)
+
+    def save(self, path: PathLike) -> Path:
+        kind = Path(path).suffix.lstrip(".").lower()
+        if kind not in _FORMATS:
+            raise BayesnetError(f"{path}: cannot draw to this kind of file; end its name in .{', .'.join(_FORMATS)}")
+        return write_whole(path, self.svg if kind == "svg" else self._rendered(kind))
+
+    def _repr_svg_(self) -> str:
+        return self.svg

@@ -1,0 +1,120 @@
+"""Figures for the page, as PNG images."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import arviz_plots as azp
+import matplotlib.pyplot as plt
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from bayesnet.decision.choice import Choice
+from bayesnet.decision.options import describe
+from bayesnet.emulation.fitting import LeaveOneOut
+from bayesnet.report.tables import shown_options
+
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#7a8491"  # Okabe and Ito's, which colour-blind readers tell apart
+PALETTE = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+_MOST_PANELS = 12
+_STYLE = {
+    "text.parse_math": False,  # a user's $ is money
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": plt.cycler(color=PALETTE),
+    "figure.constrained_layout.use": True,
+    "legend.frameon": False,
+}
+
+
+@dataclass
+class Picture:
+    caption: str
+    png: str  # in base 64
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with plt.rc_context(_STYLE), plt.ioff(), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def picture(caption: str, figure: Figure) -> Picture:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=130)
+    plt.close(figure)
+    return Picture(caption, base64.b64encode(buffer.getvalue()).decode())
+
+
+def options(choice: Choice) -> Picture:
+    positions = shown_options(choice)
+    table, rows = choice.table.iloc[positions], np.arange(len(positions))
+    figure = Figure((7.5, 0.8 + 0.24 * len(table)))
+    axes = figure.subplots()
+    colours = np.where(table["best"] | table["tied"], ORANGE, GREY)
+    axes.hlines(rows, table["lower"], table["upper"], colours, linewidth=2, alpha=0.6)
+    axes.scatter(table["expected"], rows, c=colours, zorder=3)
+    axes.set_yticks(rows, [describe(choice.options[int(each)]) for each in positions])
+    axes.set_ylim(len(table) - 0.5, -0.5)
+    axes.set_xlabel(f"{choice.criterion}{f' ({choice.unit})' if choice.unit else ''}")
+    return picture("Dots are expected values, and lines hold 90% of the outcomes. The best is orange.", figure)
+
+
+def validation(name: str, result: LeaveOneOut) -> Picture:
+    figure = Figure((7.5, 2.6))
+    left, right = figure.subplots(1, 2)
+    left.errorbar(result.actual, result.predicted, 1.96 * result.sd, fmt=".", linewidth=0.7)
+    left.axline((result.actual.mean(),) * 2, slope=1, color=GREY, linewidth=0.7)
+    left.set(xlabel="simulator", ylabel="emulator, with 95% interval")
+    right.axhspan(-1.96, 1.96, color=GREY, alpha=0.15, linewidth=0)
+    right.plot(result.predicted, result.standardised, ".")
+    right.set(xlabel="emulator", ylabel="error, in standard deviations")
+    return picture(f"Each run of {name}, predicted from the others. About 95% should lie in the band.", figure)
+
+
+def _arviz(plot: Any, caption: str, idata: xr.DataTree, names: list[str], **options: Any) -> Picture:
+    if len(names) > _MOST_PANELS:
+        caption, names = f"{caption} The first {_MOST_PANELS} of {len(names)} are shown.", names[:_MOST_PANELS]
+    columns = min(len(names), 3)
+    size = {"figsize": (7.5, 0.5 + 1.6 * -(-len(names) // columns))}
+    collection = plot(idata, var_names=names, backend="matplotlib", col_wrap=columns, figure_kwargs=size, **options)
+    return picture(caption, collection.viz["figure"].item())
+
+
+def _varies(variable: xr.DataArray) -> bool:
+    return bool(np.isfinite(variable).all() and variable.min() < variable.max())
+
+
+def calibration(idata: xr.DataTree, informed: list[str]) -> Iterator[Picture]:
+    """ArviZ's plots of convergence, of what was learned, and of the fit to the data."""
+    posterior = idata["posterior"]
+    if varying := [name for name in informed if _varies(posterior[name])]:
+        yield _arviz(azp.plot_trace, "Convergence: the chains should overlap, and show no trend.", idata, varying)
+    for kind, names in _by_kind({name: posterior[name] for name in varying}):
+        yield _arviz(
+            azp.plot_prior_posterior, "Each parameter before and after the data.", _near_posterior(idata, names), names, kind=kind
+        )
+    observed = idata["observed_data"].data_vars if "observed_data" in idata.children else {}
+    if names := [str(name) for name in observed if _varies(idata["posterior_predictive"][name])]:
+        caption = "The data (dark) among data simulated from the calibrated model, as cumulative distributions."
+        yield _arviz(azp.plot_ppc_dist, caption, idata, names, kind="ecdf", num_samples=20)
+
+
+def _by_kind(variables: dict[str, xr.DataArray]) -> Iterator[tuple[str, list[str]]]:
+    for kind, is_continuous in (("kde", True), ("ecdf", False)):
+        if names := [name for name, each in variables.items() if (each.dtype.kind == "f") == is_continuous]:
+            yield kind, names
+
+
+def _near_posterior(idata: xr.DataTree, names: list[str]) -> xr.DataTree:
+    """Without the farthest draws of each prior, which would squeeze the posterior into a line."""
+    prior = idata["prior"].to_dataset()[names]
+    inside = (prior >= prior.quantile(0.005).drop_vars("quantile")) & (prior <= prior.quantile(0.995).drop_vars("quantile"))
+    return xr.DataTree.from_dict({"prior": prior.where(inside), "posterior": idata["posterior"].to_dataset()[names]})

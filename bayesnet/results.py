@@ -1,0 +1,60 @@
+"""What all results share: their warnings stand on top of them, wherever they are shown."""
+
+import html
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+import pandas as pd
+
+from bayesnet.errors import BayesnetWarning
+
+
+def announce(messages: list[str]) -> None:
+    for message in messages:
+        warnings.warn(message, BayesnetWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Result:
+    exported: ClassVar[tuple[str, ...]]  # the attributes that its JSON holds
+
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def headline(self) -> str:
+        raise NotImplementedError
+
+    def _frame(self) -> pd.DataFrame | None:
+        return getattr(self, "table", None)
+
+    def __repr__(self) -> str:
+        frame = self._frame()
+        lines = [*(f"Warning: {each}" for each in self.warnings), self.headline]
+        return "\n".join(lines if frame is None else [*lines, frame.to_string(max_rows=40)])
+
+    def _repr_html_(self) -> str:
+        frame = self._frame()
+        lines = [f"<p><b>Warning:</b> {html.escape(each)}</p>" for each in self.warnings]
+        table = "" if frame is None else frame.to_html(max_rows=40)
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(lines)}<p>{html.escape(self.headline)}</p>{table}</div>'
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Check(Result):
+    """One check of a fit. It has passed if it has no warnings."""
+
+    exported = ("passed", "table")
+
+    title: str
+    table: pd.DataFrame
+    reading: str  # how to read the table
+
+    @property
+    def passed(self) -> bool:
+        return not self.warnings
+
+    @property
+    def headline(self) -> str:
+        return f"{self.title}. {self.reading}"
