@@ -86,7 +86,9 @@ class NumpyBackend:
         if factor.size == size * size:
             batch = np.broadcast_shapes(factor.shape[:-2], right.shape[:-2])
             rows = np.broadcast_to(right, batch + right.shape[-2:]).mT
-            solved = solve_triangular(factor.reshape(size, size), rows.reshape(-1, size).T, lower=True, check_finite=False)
+            solved = solve_triangular(
+                factor.reshape(size, size), rows.reshape(-1, size).T, lower=True, check_finite=False
+            )
             return solved.T.reshape(rows.shape).mT
         if size > 64:
             return solve_triangular(factor, right, lower=True, check_finite=False)

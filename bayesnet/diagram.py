@@ -72,7 +72,9 @@ class Diagram:
 
         evidence = self.spec.of_type(Evidence)
         if any(each.cut for each in evidence):
-            warnings.warn("A PyMC model ignores cuts: in it, all the data inform everything.", BayesnetWarning, stacklevel=2)
+            warnings.warn(
+                "A PyMC model ignores cuts: in it, all the data inform everything.", BayesnetWarning, stacklevel=2
+            )
         return whole_model(self._model, evidence, future)
 
     def fit(
@@ -103,7 +105,13 @@ class Diagram:
         if sampler not in SAMPLERS:
             raise BayesnetError(f"unknown sampler '{sampler}'; {suggestion(sampler, SAMPLERS)}")
         evidence = {each.name: each for each in self.spec.of_type(Evidence)}
-        chosen = list(evidence) if observations is None else [observations] if isinstance(observations, str) else observations
+        chosen = (
+            list(evidence)
+            if observations is None
+            else [observations]
+            if isinstance(observations, str)
+            else observations
+        )
         if unknown := [name for name in chosen if name not in evidence]:
             raise BayesnetError(f"there is no observation '{unknown[0]}'; {suggestion(unknown[0], evidence)}")
         with showing(progress):

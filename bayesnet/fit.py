@@ -134,7 +134,9 @@ class Fit:
             notes=self.notes,
             fit_warnings=self.warnings,
             comparison=self.compare() if criteria else None,
-            information=[self.value_of_information(criterion=name) for name in criteria if self._problem(name).decisions],
+            information=[
+                self.value_of_information(criterion=name) for name in criteria if self._problem(name).decisions
+            ],
             rivals=self.rivals(),
             checks=self.checks,
             idata=self.idata,

@@ -14,7 +14,7 @@ def rounded(value: float, error: float | None = None) -> str:
     else:
         place = size - 3 if error is None else size - 6
         place = min(place, 0) if size < 10 else place
-    if (value and not -5 < size < 12) or (not value and place < -8):
+    if (value and not -7 < size < 12) or (not value and place < -8):
         return f"{value:.{max(size - place, 0)}e}" if value else "0"
     text = f"{round(value, -place) + 0.0:,.{max(-place, 0)}f}"
     return text if is_estimate or "." not in text else text.rstrip("0").rstrip(".")

@@ -31,7 +31,9 @@ def read_given(spec: Spec, given: Any) -> dict[str, np.ndarray]:
         cells = np.atleast_1d(np.asarray(values, dtype=object))
         if labels := spec.labels.get(name):
             if unknown := [cell for cell in cells if labels.find(cell) is None]:
-                raise BayesnetError(f"'{unknown[0]}' is not a value of '{name}'; {suggestion(unknown[0], labels.labels)}")
+                raise BayesnetError(
+                    f"'{unknown[0]}' is not a value of '{name}'; {suggestion(unknown[0], labels.labels)}"
+                )
             columns[name] = labels.values[[labels.find(cell) for cell in cells]]
             continue
         try:
@@ -68,11 +70,17 @@ def predict(simulator: Simulator, name: str, given: Mapping[str, Any] | None, sa
         rows = len(next(iter(columns.values())))
         data = np.repeat(data, rows, axis=1) if data.shape[1] < rows else data
         coords |= {"row": np.arange(rows)}
-        coords |= {key: ("row", _readable(spec, key, each)) for key, each in columns.items() if key not in (name, "sample", *coords)}
+        coords |= {
+            key: ("row", _readable(spec, key, each))
+            for key, each in columns.items()
+            if key not in (name, "sample", *coords)
+        }
     coords |= {each.name: list(each.states.labels) for each in decisions}
     warnings = [*simulation.warnings, *range_warnings(spec.upstream([name], columns))]
     if cause := simulation.not_finite.get(name):
-        warnings.append(f"'{name}' is not a finite number in {1 - np.isfinite(data).mean():.2%} of the samples: {cause}.")
+        warnings.append(
+            f"'{name}' is not a finite number in {1 - np.isfinite(data).mean():.2%} of the samples: {cause}."
+        )
     dims = ("sample", *["row"] * bool(columns), *(each.name for each in decisions))
     attrs = {"warnings": warnings} | ({"units": node.unit} if node.unit else {})
     return xr.DataArray(_readable(spec, name, data), coords, dims, name, attrs)

@@ -28,7 +28,9 @@ def _fit(arguments: Namespace) -> "Fit":
     if not _is_saved_fit(arguments):
         return bn.load(arguments.spec).fit(**options)
     if options:
-        raise bn.BayesnetError(f"{arguments.spec} is already fitted, so --{next(iter(options))} cannot apply; leave it out")
+        raise bn.BayesnetError(
+            f"{arguments.spec} is already fitted, so --{next(iter(options))} cannot apply; leave it out"
+        )
     return bn.open_fit(arguments.spec)
 
 

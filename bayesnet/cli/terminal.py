@@ -30,7 +30,9 @@ def show_warnings(warnings: list[str]) -> None:
 def show(table: "Table", *, with_note: bool = True) -> None:
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, header in enumerate(table.headers):
-        grid.add_column(Text(printable(header)), justify="left" if index in table.text_columns else "right", overflow="fold")
+        grid.add_column(
+            Text(printable(header)), justify="left" if index in table.text_columns else "right", overflow="fold"
+        )
     for index, row in enumerate(table.rows):
         grid.add_row(*(Text(printable(cell)) for cell in row), style="bold" if index in table.marked else None)
     say(f"\n{table.title}", "bold")

@@ -1,13 +1,15 @@
 """The forward function: any nodes, for each sample and each combination of the values that are set."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from bayesnet.arrays import DRAW, INNER, NUMPY, REPEAT, ROW, Named, joint_dims
 from bayesnet.compiler.functions import draw_function
+from bayesnet.compiler.memory import Memory, lineages
 from bayesnet.compiler.noise import BLOCK, Noise, Selection, stream
 from bayesnet.compiler.posterior import Posterior
 from bayesnet.compiler.replay import Model, Values, aligned, replay
@@ -17,6 +19,7 @@ from bayesnet.progress import track
 from bayesnet.samples import SAMPLE, Simulation
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.nodes import Decision, Function, Node, Random, Role
+from bayesnet.threads import single_threaded
 
 _CELLS_AT_ONCE = 2**19
 _MOST_CELLS = 500_000_000
@@ -35,7 +38,9 @@ class Forward:
         sources.sort(key=lambda node: (node.name not in decisive, self.spec.rank[node.name]))
         studies = sorted(node.name for node in self.spec.with_role(Role.STUDY))
         self.noise = Noise(seed, posterior.size, [*(node.name for node in sources), *studies])
+        self.memory = Memory()
 
+    @single_threaded()
     def run(
         self,
         names: Sequence[str],
@@ -54,7 +59,9 @@ class Forward:
         draws = np.arange(0, self.posterior.size, max(thin * repeats // self.noise.repeats, 1))
         samples = len(rounds) * len(draws) * repeats
         if (cells := samples * math.prod(sizes.values())) > _MOST_CELLS:
-            shown = " × ".join(f"{size:,} {'rows' if dim == ROW else f'options of {dim}'}" for dim, size in sizes.items())
+            shown = " × ".join(
+                f"{size:,} {'rows' if dim == ROW else f'options of {dim}'}" for dim, size in sizes.items()
+            )
             raise BayesnetError(
                 f"{samples:,} samples × {shown} make {cells:,} values, and the limit is {_MOST_CELLS:,}; "
                 "ask for fewer rows or options at a time"
@@ -93,11 +100,11 @@ class Forward:
         watch: Watch | None = None,
         inner: int = 0,
     ) -> Values:
-        worlds = Worlds(self, samples, watch)
-        if inner and (chances := [node.name for node in order if node.role is Role.CHANCE]):
-            worlds.own_noise = self.noise.inner_normal(chances, samples, inner)
+        chances = tuple(node.name for node in order if inner and node.role is Role.CHANCE)
+        own_noise = {name: partial(self.noise.inner_normal, name, chances, samples, inner) for name in chances}
+        keys = lineages(order, given, dict.fromkeys(chances, (chances, inner)))
         with np.errstate(all="ignore"):
-            return replay(NUMPY, order, dict(given), replace(worlds, intervened=frozenset(given)))
+            return replay(NUMPY, order, dict(given), Worlds(self, samples, watch, own_noise, frozenset(given), keys))
 
 
 def _by_sample(value: Named, samples: Selection, inner: int) -> Named:
@@ -116,21 +123,34 @@ class Worlds:
     forward: Forward
     samples: Selection
     watch: Watch | None = None
-    own_noise: Mapping[str, Named] = field(default_factory=dict)  # in place of the sample's, for some chance nodes
+    own_noise: Mapping[str, Callable[[], Named]] = field(default_factory=dict)  # in place of the sample's
     intervened: frozenset[str] = frozenset()
+    lineages: Mapping[str, bytes] = field(default_factory=dict)  # of the nodes that may be remembered
     _untouched: Values = field(default_factory=dict)
 
     def untouched(self, names: Sequence[str]) -> Values:
         """Nodes that depend on parameters alone, as they are with nothing given."""
         if any(name not in self._untouched for name in names):
-            replay(NUMPY, self.forward.spec.upstream(names), self._untouched, replace(self, intervened=frozenset()))
+            replay(
+                NUMPY,
+                self.forward.spec.upstream(names),
+                self._untouched,
+                replace(self, intervened=frozenset(), lineages={}),
+            )
         return self._untouched
+
+    def _recall(self, node: Node, compute: Callable[[], Named]) -> Named:
+        if node.name not in self.lineages:
+            return compute()
+        samples = self.samples
+        key = (self.lineages[node.name], samples.round, samples.repeats, samples.draws.tobytes())
+        return self.forward.memory.recall(key, compute)
 
     def random(self, node: Random, values: Values) -> Named:
         stored = self.forward.posterior.values.get(node.name)
         if stored is None:
-            noise = self.own_noise.get(node.name) or self.forward.noise.normal(node.name, self.samples)
-            return from_noise(node.distribution, values, noise)
+            noise = self.own_noise.get(node.name) or partial(self.forward.noise.normal, node.name, self.samples)
+            return self._recall(node, lambda: from_noise(node.distribution, values, noise()))
         drawn = Named(stored[self.samples.draws].astype(float), (DRAW,))
         if not node.inputs or self.intervened.isdisjoint(each.name for each in self.forward.spec.upstream(node.inputs)):
             return drawn
@@ -144,4 +164,5 @@ class Worlds:
         if self.watch:
             self.watch.inputs_of(node.name, (each.data for each in arguments))
         forward, shared = self.forward, self.untouched(node.shared_parents)
-        return draw_function(forward.model, forward.posterior, forward.noise, self.samples, node, arguments, shared)
+        source = (forward.model, forward.posterior, forward.noise, self.samples)
+        return self._recall(node, lambda: draw_function(*source, node, arguments, shared))

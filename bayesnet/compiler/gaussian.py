@@ -146,7 +146,9 @@ class NormalGroup:
         before = {name: _times(self._factors[name], z) for name, z in zip(self.covariances, for_functions, strict=True)}
         simulated = self._errors(for_errors) + sum(self._load(name, values) for name, values in before.items())
         pull = self.solve(self.residual - simulated)
-        return {name: values + _times(self.covariances[name], self._unload(name, pull)) for name, values in before.items()}
+        return {
+            name: values + _times(self.covariances[name], self._unload(name, pull)) for name, values in before.items()
+        }
 
 
 def _times(matrix: Array, vector: Array) -> Array:
@@ -228,7 +230,9 @@ class LowRankGroup(NormalGroup):
             else:
                 block = (xp.number(left.T * each.plan.replicates.counts) * weight[..., None, :]) @ xp.number(right)
             if len(self.members) > 1:
-                rows, columns = (np.eye(s[-1].stop)[s[index]] for s in (self.site_slices[first], self.site_slices[second]))
+                rows, columns = (
+                    np.eye(s[-1].stop)[s[index]] for s in (self.site_slices[first], self.site_slices[second])
+                )
                 block = xp.number(rows.T) @ block @ xp.number(columns)
             total = block if total is None else total + block
         if total is None:
@@ -249,7 +253,9 @@ class LowRankGroup(NormalGroup):
 
     def _misfit(self) -> Array:
         explained = self.xp.solve_lower(self._inner_factor, self._to_sites(self.residual)[..., None])[..., 0]
-        return super()._misfit() + _log_determinant(self.xp, self._inner_factor) - self.xp.square(explained).sum(axis=-1)
+        return (
+            super()._misfit() + _log_determinant(self.xp, self._inner_factor) - self.xp.square(explained).sum(axis=-1)
+        )
 
     def _to_settings(self, weights: Array) -> Array:
         pieces = zip(self._factors.items(), _slices(self.noise_sizes[1:]), strict=True)
@@ -262,7 +268,9 @@ class LowRankGroup(NormalGroup):
     def precision_diagonal(self) -> Array:
         root = self.xp.solve_lower(self._inner_factor, np.eye(sum(self.noise_sizes[1:])))
         pieces = zip(self._factors.items(), _slices(self.noise_sizes[1:]), strict=True)
-        loaded = sum(self._load(name, np.moveaxis(root[..., here] @ factor.mT, -2, 0)) for (name, factor), here in pieces)
+        loaded = sum(
+            self._load(name, np.moveaxis(root[..., here] @ factor.mT, -2, 0)) for (name, factor), here in pieces
+        )
         return (1 - np.square(loaded).sum(axis=0) / self.error_variance) / self.error_variance
 
 

@@ -155,7 +155,9 @@ class Rows:
             return likelihood.frozen_functions(node, arguments)
         sites, dims = self.plan.sites[node.name], (*likelihood.variables.batch, ROW)
         every_setting = Named(xp.number(np.zeros(len(self.plan.replicates))), (ROW,))
-        inputs = self.function_inputs[node.name] = stacked(xp, [apply(xp.add, arguments[0], every_setting), *arguments[1:]], dims)
+        inputs = self.function_inputs[node.name] = stacked(
+            xp, [apply(xp.add, arguments[0], every_setting), *arguments[1:]], dims
+        )
         process, at_sites = likelihood.process(node), inputs[..., sites.settings, :]
         if node in self.plan.integrated:
             points = self.points[node.name] = process.at(at_sites)
@@ -201,7 +203,11 @@ class Likelihood:
     """The terms of a part's likelihood, at the values that `variables` supplies."""
 
     def __init__(
-        self, part: Part, variables: Variables, known: Values | None = None, frozen_functions: Callable[[Function, list[Named]], Named] | None = None
+        self,
+        part: Part,
+        variables: Variables,
+        known: Values | None = None,
+        frozen_functions: Callable[[Function, list[Named]], Named] | None = None,
     ) -> None:
         self.part, self.variables, self.xp, self.frozen_functions = part, variables, variables.xp, frozen_functions
         self.processes: dict[str, Process] = {}  # each function, given its sampled values so far
@@ -256,6 +262,9 @@ class Likelihood:
                 for name, away in group.recover(noise).items():
                     found[name].append((self.joint_points[name].inputs, self.joint_points[name].mean + away))
         return {
-            name: (join(self.xp, [inputs for inputs, _ in pieces], axis=-2), join(self.xp, [each for _, each in pieces]))
+            name: (
+                join(self.xp, [inputs for inputs, _ in pieces], axis=-2),
+                join(self.xp, [each for _, each in pieces]),
+            )
             for name, pieces in found.items()
         }

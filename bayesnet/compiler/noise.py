@@ -51,7 +51,8 @@ class Noise:
             sizes = np.bincount(self.batch_of_draw)
             count = 2 ** math.ceil(math.log2(sizes.max() * self.repeats))
             self._engines = self._engines or [
-                qmc.Sobol(len(self._column), bits=_BITS, rng=stream(self.seed, "sobol", batch)) for batch in range(BATCHES)
+                qmc.Sobol(len(self._column), bits=_BITS, rng=stream(self.seed, "sobol", batch))
+                for batch in range(BATCHES)
             ]
             rng, pieces = stream(self.seed, "pairing", round_), []
             for engine, size in zip(self._engines, sizes, strict=True):
@@ -69,18 +70,17 @@ class Noise:
         uniform = self._uniform(samples.round)[self._column[source]]
         return Named(ndtri(uniform[samples.draws, : samples.repeats].T), (REPEAT, DRAW))
 
-    def inner_normal(self, sources: Sequence[str], samples: Selection, count: int) -> dict[str, Named]:
+    def inner_normal(self, source: str, among: Sequence[str], samples: Selection, count: int) -> Named:
         """Two sets of `count` Sobol points for each sample, each with a digital shift of its own."""
-        net = qmc.Sobol(len(sources), bits=_BITS, rng=stream(self.seed, "inner")).random(count) * 2**_BITS
-        normals = {}
-        for source, column in zip(sources, net.astype(np.int64).T, strict=True):
-            shifts = stream(self.seed, "shift", source, samples.round).integers(2**_BITS, size=(self.draws, self.repeats, 2))
-            shifted = shifts[samples.draws, : samples.repeats].T[:, None] ^ column[:, None, None]
-            normals[source] = Named(ndtri((shifted + 0.5) / 2**_BITS), (HALF, INNER, REPEAT, DRAW))
-        return normals
+        net = qmc.Sobol(len(among), bits=_BITS, rng=stream(self.seed, "inner")).random(count)
+        column = (net[:, among.index(source)] * 2**_BITS).astype(np.int64)
+        shifts = stream(self.seed, "shift", source, samples.round).integers(
+            2**_BITS, size=(self.draws, self.repeats, 2)
+        )
+        shifted = shifts[samples.draws, : samples.repeats].T[:, None] ^ column[:, None, None]
+        return Named(ndtri((shifted + 0.5) / 2**_BITS), (HALF, INNER, REPEAT, DRAW))
 
     def path_weights(self, rng: np.random.Generator, repeats: int, count: int) -> np.ndarray:
-        """block × repeats × count standard normals, each coordinate stratified over the block's samples."""
-        samples = BLOCK * repeats
-        strata = rng.permuted(np.broadcast_to(np.arange(samples), (count, samples)), axis=1)
-        return ndtri((strata + rng.uniform(1e-12, 1, strata.shape)) / samples).T.reshape(BLOCK, repeats, count)
+        """block × repeats × count standard normals. They add up to zero over the block, so a mean gets no noise."""
+        normals = rng.standard_normal((BLOCK, repeats, count))
+        return (normals - normals.mean(axis=(0, 1))) / math.sqrt(1 - 1 / (BLOCK * repeats))

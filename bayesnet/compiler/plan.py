@@ -147,7 +147,9 @@ def plan_rows(spec: Spec, evidence: Evidence, frozen: Collection[str], most_site
     given = {name: values[first_rows] for name, values in evidence.given.items()}
     sites = {node.name: plan_sites(spec, node, given, len(first_rows), most_sites) for node in functions}
     before_latent = spec.replayed_in_rows([node.name for node in latent], given)
-    replicates = Replicates(setting_of_row, np.log(evidence.values) if _family(evidence) == "LogNormal" else evidence.values)
+    replicates = Replicates(
+        setting_of_row, np.log(evidence.values) if _family(evidence) == "LogNormal" else evidence.values
+    )
     return Plan(evidence, order, integrated, enumerated, latent, replicates, given, sites, before_latent)
 
 

@@ -50,7 +50,11 @@ def make(family: str, name: str | None = None, options: Mapping[str, Any] | None
     elif family.startswith("Ordered") and name:
         options["compute_p"] = False
     pymc_class = getattr(pm, family)
-    return pymc_class(name, *positional, **arguments, **options) if name else pymc_class.dist(*positional, **arguments, **options)
+    return (
+        pymc_class(name, *positional, **arguments, **options)
+        if name
+        else pymc_class.dist(*positional, **arguments, **options)
+    )
 
 
 def _is_infinite(value: Array) -> bool:

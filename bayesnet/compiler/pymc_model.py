@@ -72,7 +72,9 @@ class _ModelVariables:
         return Named(pm.Deterministic(name, pt.exp(drawn) if is_log else drawn, dims=options.get("dims")), dims)
 
     def _has_unknown_scale(self, node: Random, scale: str) -> bool:
-        return any(isinstance(each, Random) for each in self.model.spec.upstream(node.distribution.arguments[scale].names))
+        return any(
+            isinstance(each, Random) for each in self.model.spec.upstream(node.distribution.arguments[scale].names)
+        )
 
 
 def _observe(rows: Rows, variables: _ModelVariables) -> None:
@@ -96,7 +98,9 @@ def _observe_jointly(group: NormalGroup) -> None:
             whitened = group.xp.solve_lower(dense.factor[before, before], group.residual[before, None])[:, 0]
             mean += dense.factor[here, before] @ whitened
         factor = dense.factor[here, here] if len(group.members) > 1 else dense.factor
-        pm.MvNormal(each.plan.name, mu=mean, chol=factor, observed=each.plan.replicates.values, dims=_row_dim(each.plan))
+        pm.MvNormal(
+            each.plan.name, mu=mean, chol=factor, observed=each.plan.replicates.values, dims=_row_dim(each.plan)
+        )
         if each.plan.is_logged:
             pm.Potential(f"{each.plan.name}.log_jacobian", pt.constant(each.plan.log_jacobians.sum()))
 

@@ -57,7 +57,9 @@ def plan_sites(spec: Spec, node: Function, given: Mapping[str, np.ndarray], sett
     places = (places - places.mean(axis=0)) / (0.5 * np.ptp(places, axis=0))
     chosen = _spread_out(places, most)
     cross = KERNELS["matern52"].correlation(NUMPY, places[chosen], places)
-    return SitePlan(chosen, interpolation=linalg.solve(cross[:, chosen] + 1e-10 * np.eye(most), cross, assume_a="pos").T)
+    return SitePlan(
+        chosen, interpolation=linalg.solve(cross[:, chosen] + 1e-10 * np.eye(most), cross, assume_a="pos").T
+    )
 
 
 def _spread_out(places: np.ndarray, count: int) -> np.ndarray:

@@ -22,7 +22,9 @@ def first_not_finite(order: Iterable[Node], values: Values, target: str | None =
         if target and wrong.any():
             spoiled = values[target]
             others = tuple(axis for axis, dim in enumerate(spoiled.dims) if dim not in value.dims)
-            kept = type(value)((~np.isfinite(spoiled.data)).any(axis=others), tuple(d for d in spoiled.dims if d in value.dims))
+            kept = type(value)(
+                (~np.isfinite(spoiled.data)).any(axis=others), tuple(d for d in spoiled.dims if d in value.dims)
+            )
             wrong = wrong & kept.over(value.dims)
         if wrong.any():
             index = np.unravel_index(np.argmax(wrong), wrong.shape)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bayesnet.decision.montecarlo import Batches, errors_in
+from bayesnet.decision.montecarlo import Batches, errors_in, is_dominated
 from bayesnet.decision.options import Options, describe
 from bayesnet.numbers import with_error
 from bayesnet.results import Result
@@ -31,6 +31,13 @@ class Outcomes:
     @cached_property
     def errors(self) -> np.ndarray:
         return self.batches.error_of_mean(self.gains)
+
+    @cached_property
+    def dominated(self) -> np.ndarray:
+        """Which expected values rest on a few draws."""
+        gaps = self.means.max() - self.means
+        gaps[gaps.argmin()] = np.sort(np.append(gaps, np.inf))[1]
+        return is_dominated(self.gains, np.minimum(gaps, abs(self.means)))
 
     def gaps_to(self, best: int) -> tuple[np.ndarray, np.ndarray]:
         """How far each option falls short of one, and the standard error of that."""
@@ -98,7 +105,9 @@ class Choice(Result):
 
     @property
     def headline(self) -> str:
-        value = f"expected {'utility' if self.maximise else 'loss'} {with_error(self.expected, self.se)} {self.unit or ''}"
+        value = (
+            f"expected {'utility' if self.maximise else 'loss'} {with_error(self.expected, self.se)} {self.unit or ''}"
+        )
         if not self.options.decisions:
             return f"No decision bears on {self.criterion}: {value.strip()}."
         text = f"Under {self.criterion}, choose {describe(self.options[self.position])}: {value.strip()}."

@@ -26,4 +26,6 @@ class Information(Result):
 def value_of_information(problem: Problem) -> Information:
     value, se = with_perfect_information(problem).value()
     problem.warn(*range_warnings(problem.upstream))
-    return Information(criterion=problem.criterion.name, unit=problem.criterion.unit, value=value, se=se, warnings=problem.warnings)
+    return Information(
+        criterion=problem.criterion.name, unit=problem.criterion.unit, value=value, se=se, warnings=problem.warnings
+    )

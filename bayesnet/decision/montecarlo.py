@@ -41,16 +41,18 @@ def errors_in(coverage: float) -> float:
     return float(stdtrit(BATCHES - 1, (1 + coverage) / 2))
 
 
-def share_of_few(values: np.ndarray) -> np.ndarray:
-    """How much of the total distance from the median the farthest few samples make up."""
+def share_of_few(values: np.ndarray, stakes: np.ndarray | float = 0.0) -> np.ndarray:
+    """How much of the total distance from the median the farthest few samples make up.
+
+    A rare event that is a trifle beside the `stakes`, the size of change that would matter, dominates nothing.
+    """
     away = abs(values - np.median(values[:: max(len(values) // 4096, 1)], axis=0))
     farthest = np.partition(away, -_FEW_SAMPLES, axis=0)[-_FEW_SAMPLES:].sum(axis=0)
-    # A rare event whose cost is a trifle beside the mean dominates nothing.
-    return farthest / np.maximum(away.sum(axis=0), 0.01 * abs(values.sum(axis=0)) + np.finfo(float).tiny)
+    return farthest / np.maximum(away.sum(axis=0), 0.2 * stakes * len(values) + np.finfo(float).tiny)
 
 
-def is_dominated(values: np.ndarray) -> np.ndarray:
-    return share_of_few(values) > _MOST_SHARE_OF_FEW
+def is_dominated(values: np.ndarray, stakes: np.ndarray | float = 0.0) -> np.ndarray:
+    return share_of_few(values, stakes) > _MOST_SHARE_OF_FEW
 
 
 def domination_warning(what: str, values: np.ndarray) -> str:

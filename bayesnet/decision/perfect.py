@@ -56,7 +56,7 @@ def with_perfect_information(problem: Problem) -> Informed:
     affordable = 40_000_000 / (options.count + 4 + 40 * functions)  # outer × inner samples
     for inner in _INNER_OUTCOMES:
         pilot = _nested(problem, options, inner, _PILOT_THINNING)
-        if pilot.shortfall <= 0.002 * abs(pilot.value()[0]) or 2 * 4 * inner * len(pilot.gains) > affordable:
+        if pilot.shortfall <= 0.002 * abs(pilot.value()[0]) or 2 * 4 * inner * len(pilot.gains) > 1.5 * affordable:
             break
     thin = 2 ** max(int(np.ceil(np.log2(2 * inner * len(pilot.gains) * _PILOT_THINNING / affordable))), 0)
     return pilot if thin >= _PILOT_THINNING else _nested(problem, options, inner, thin)

@@ -51,7 +51,9 @@ class Problem:
         options = Options.all_of(self.decisions)
         if options.count > MOST_OPTIONS:
             sizes = " × ".join(map(str, options.shape))
-            raise BayesnetError(f"the decisions make {sizes} = {options.count:,} options, and the limit is {MOST_OPTIONS:,}")
+            raise BayesnetError(
+                f"the decisions make {sizes} = {options.count:,} options, and the limit is {MOST_OPTIONS:,}"
+            )
         return options
 
     def most_rounds(self, options: Options) -> int:
@@ -82,4 +84,6 @@ class Problem:
 
 def range_warnings(upstream: list[Node]) -> list[str]:
     ranges = [node.name for node in upstream if isinstance(node, Random) and node.is_range]
-    return [f"This averages evenly over the range of {', '.join(ranges)}, for which the spec gives no probabilities."] * bool(ranges)
+    return [
+        f"This averages evenly over the range of {', '.join(ranges)}, for which the spec gives no probabilities."
+    ] * bool(ranges)

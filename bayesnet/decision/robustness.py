@@ -42,7 +42,9 @@ def power_scaling(simulator: Simulator, choices: list[Choice]) -> Check:
                 best = int(reweighted.means.argmax())
                 if best != choice.position and not reweighted.tied_with(best)[choice.position]:
                     which = "all priors are" if name == "all" else f"the prior of {name} is"
-                    changes.append(f"{describe(choice.options[best])} if {which} {'weaker' if power < 1 else 'stronger'}")
+                    changes.append(
+                        f"{describe(choice.options[best])} if {which} {'weaker' if power < 1 else 'stronger'}"
+                    )
         rows.append({"criterion": choice.criterion, "survives": not changes, "becomes": "; ".join(changes[:3])})
         if changes:
             warnings.append(f"The choice under '{choice.criterion}' rests on the priors: it becomes {changes[0]}.")

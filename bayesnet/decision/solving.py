@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bayesnet.decision.choice import Choice, Outcomes
-from bayesnet.decision.montecarlo import Batches, domination_warning, error_from, is_dominated
+from bayesnet.decision.montecarlo import Batches, domination_warning, error_from
 from bayesnet.decision.options import Options, describe
 from bayesnet.decision.perfect import with_perfect_information
 from bayesnet.decision.problem import Problem, range_warnings
@@ -21,7 +21,9 @@ def decide(problem: Problem) -> Choice:
     problem.warn(*range_warnings(problem.upstream))
     _warn_of_domination(problem, options, outcomes, position)
     immaterial = [each for each in problem.spec.of_type(Decision) if each not in problem.decisions]
-    problem.warn(*(f"'{problem.criterion.name}' does not depend on '{each.name}': any option will do." for each in immaterial))
+    problem.warn(
+        *(f"'{problem.criterion.name}' does not depend on '{each.name}': any option will do." for each in immaterial)
+    )
     return Choice(
         criterion=problem.criterion.name,
         maximise=problem.sign > 0,
@@ -46,7 +48,7 @@ def sample_enough(gains_in: Callable[[range], tuple[np.ndarray, Batches]], most_
         in_doubt = outcomes.gains[:, [best]] - outcomes.gains[:, rivals]
         if outcomes.errors[best] > _WANTED_PRECISION * abs(outcomes.means[best]):
             in_doubt = np.column_stack([in_doubt, outcomes.gains[:, best]])
-        if not is_dominated(outcomes.gains).any() and not _is_mostly_noise(in_doubt, outcomes.batches, rounds):
+        if not outcomes.dominated.any() and not _is_mostly_noise(in_doubt, outcomes.batches, rounds):
             break
         more, batches = gains_in(range(rounds, rounds := min(4 * rounds, most_rounds)))
         labels = np.concatenate([outcomes.batches.labels, batches.labels])
@@ -64,7 +66,7 @@ def _is_mostly_noise(values: np.ndarray, batches: Batches, rounds: int) -> bool:
 
 
 def _warn_of_domination(problem: Problem, options: Options, outcomes: Outcomes, best: int) -> None:
-    dominated = is_dominated(outcomes.gains)
+    dominated = outcomes.dominated
     if dominated.any():
         worst = best if dominated[best] else int(dominated.argmax())
         others = f" (and {dominated.sum() - 1} more options)" if dominated.sum() > 1 else ""

@@ -9,6 +9,7 @@ from bayesnet.arrays import NUMPY
 from bayesnet.emulation.kernels import KERNELS, distance
 from bayesnet.emulation.processes import JITTER
 from bayesnet.emulation.runs import Runs, trend_basis
+from bayesnet.threads import single_threaded
 
 KERNEL = KERNELS["matern52"]
 _LENGTHSCALE_PRIOR_SD = 1.75  # of its logarithm
@@ -89,6 +90,7 @@ class _Kriging:
         return self.weights * variance, variance
 
 
+@single_threaded()
 def fit_settings(runs: Runs, stochastic: bool) -> Settings:
     dimensions = int(runs.varying.sum())
     linear_trend = len(runs) >= 2 * dimensions + 6
@@ -123,7 +125,9 @@ def fit_settings(runs: Runs, stochastic: bool) -> Settings:
 
 
 def leave_one_out(runs: Runs, settings: Settings) -> LeaveOneOut:
-    errors, variances = _Kriging(runs, np.array(settings.lengthscales), settings.nugget, settings.linear_trend).left_out()
+    errors, variances = _Kriging(
+        runs, np.array(settings.lengthscales), settings.nugget, settings.linear_trend
+    ).left_out()
     actual = runs.output_centre + runs.output_scale * runs.outputs
     sd = runs.output_scale * np.sqrt(settings.variance * variances)
     return LeaveOneOut(actual, actual - runs.output_scale * errors, sd)

@@ -23,14 +23,20 @@ def interpolation_error(likelihood: Likelihood) -> float:
         for name, sites in rows.plan.sites.items():
             if sites.interpolation is None:
                 continue
-            process, inputs, weights = likelihood.processes[name], rows.function_inputs[name], sites.interpolation[checked]
+            process, inputs, weights = (
+                likelihood.processes[name],
+                rows.function_inputs[name],
+                sites.interpolation[checked],
+            )
             while isinstance(process, Conditioned):
                 process = process.base
             at_rows, at_sites = process.at(inputs[:, checked]), process.at(inputs[:, sites.settings])
             across = weights @ process.covariance(at_sites, at_sites) - 2 * process.covariance(at_rows, at_sites)
             lost = process.variance(at_rows) + np.vecdot(across, weights)
             if name in rows.coefficients:
-                coefficient, noise = (each.over((DRAW, ROW)) for each in (rows.coefficients[name], rows.values["@variance"]))
+                coefficient, noise = (
+                    each.over((DRAW, ROW)) for each in (rows.coefficients[name], rows.values["@variance"])
+                )
                 shares.append(np.mean(lost * (coefficient**2 / noise * np.ones(len(rows.plan.replicates)))[:, checked]))
             else:
                 shares.append(10 * np.mean(lost) / process.prior_variance)

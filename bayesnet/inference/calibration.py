@@ -17,6 +17,7 @@ from bayesnet.inference.approximation import MOST_INTERPOLATION_ERROR, MOST_SITE
 from bayesnet.inference.chains import Request
 from bayesnet.progress import track
 from bayesnet.spec.nodes import Evidence, Function
+from bayesnet.threads import single_threaded
 
 
 @dataclass
@@ -48,7 +49,12 @@ class Calibration:
     def parts(self) -> list[Part]:
         spec = self.model.spec
         return [
-            Part(self.model, spec.of_type(Evidence, map(spec.__getitem__, each.observations)), each.frozen, each.most_sites)
+            Part(
+                self.model,
+                spec.of_type(Evidence, map(spec.__getitem__, each.observations)),
+                each.frozen,
+                each.most_sites,
+            )
             for each in self.records
         ]
 
@@ -63,6 +69,7 @@ class Calibration:
                 yield Likelihood(part, FromDraws(stored, rng, which.stop - which.start), frozen.values, frozen.function)
 
 
+@single_threaded()
 def calibrate(model: Model, evidence: Sequence[Evidence], request: Request, seed: int) -> Calibration:
     spec = model.spec
     calibration = Calibration(model, seed, Posterior(request.chains, request.draws))

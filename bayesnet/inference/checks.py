@@ -44,7 +44,12 @@ def emulators(model: Model) -> Check:
     rows, warnings = {}, []
     for name, emulator in model.emulators.items():
         result, runs = emulator.validation, len(emulator.runs)
-        rows[name] = {"runs": runs, "rmse": result.rmse, "relative_rmse": result.relative_rmse, "coverage": result.coverage}
+        rows[name] = {
+            "runs": runs,
+            "rmse": result.rmse,
+            "relative_rmse": result.relative_rmse,
+            "coverage": result.coverage,
+        }
         worst = float(abs(result.standardised).max())
         if stats.binom.cdf(round(result.coverage * runs), runs, 0.9) < 0.01 or worst > 6:
             warnings.append(
@@ -56,7 +61,9 @@ def emulators(model: Model) -> Check:
                 f"The emulator '{name}' is imprecise: it misses left-out runs by {result.relative_rmse:.0%} of the "
                 "output's standard deviation. Its uncertainty is in the results; more runs would narrow it."
             )
-    reading = "Each run is predicted from the others. Relative RMSE is over the output's sd; coverage is of 95% intervals."
+    reading = (
+        "Each run is predicted from the others. Relative RMSE is over the output's sd; coverage is of 95% intervals."
+    )
     return _check("Emulators", reading, "emulator", rows, warnings)
 
 
@@ -104,7 +111,10 @@ def leave_one_out(calibration: Calibration, idata: xr.DataTree) -> Check:
         if each.name in errors:
             below = special.ndtr(errors[each.name].T)
         else:
-            replicated, tiebreak = _flat(idata, "posterior_predictive", each.name), np.random.default_rng(0).random(len(k))
+            replicated, tiebreak = (
+                _flat(idata, "posterior_predictive", each.name),
+                np.random.default_rng(0).random(len(k)),
+            )
             below = ((replicated < each.values) + tiebreak * (replicated == each.values)).T
         away = abs(np.sum(np.exp(log_weights) * below, axis=1) - 0.5)
         inside, count = int(np.sum(away < 0.45)), len(scores)
@@ -166,7 +176,9 @@ def conflict(calibration: Calibration) -> Check:
     """Predict each observation from a fit to the others that share its unknowns."""
     model, rows = calibration.model, {}
     observations = _observations(calibration)
-    sampler = "auto" if all(each.sampler in ("tempering", "exact", "cut") for each in calibration.records) else "laplace"
+    sampler = (
+        "auto" if all(each.sampler in ("tempering", "exact", "cut") for each in calibration.records) else "laplace"
+    )
     for each in observations if len(observations) <= _MOST_OBSERVATIONS_REFITTED else ():
         informed = model.spec.informed_by(each)
         others = [replace(other, cut=False) for other in calibration.evidence if other is not each]
@@ -180,8 +192,14 @@ def conflict(calibration: Calibration) -> Check:
         draws = np.arange(0, without.posterior.size, 1 + len(each.values) // 2_000)
         replicated = replicate(Forward(model, without.posterior, calibration.seed), each, draws)
         scores = (each.values - np.nanmean(replicated, axis=0)) / np.maximum(np.nanstd(replicated, axis=0), 1e-300)
-        rows[each.name] = {"tail_probability": _tail(replicated, each.values), "typical_miss": np.sqrt(np.mean(scores**2))}
-    suspects = sorted((name for name in rows if rows[name]["tail_probability"] < _SURPRISING), key=lambda name: -rows[name]["typical_miss"])
+        rows[each.name] = {
+            "tail_probability": _tail(replicated, each.values),
+            "typical_miss": np.sqrt(np.mean(scores**2)),
+        }
+    suspects = sorted(
+        (name for name in rows if rows[name]["tail_probability"] < _SURPRISING),
+        key=lambda name: -rows[name]["typical_miss"],
+    )
     warnings = [
         f"'{name}' is in conflict with the other data, which miss it by {rows[name]['typical_miss']:.1f} standard "
         f"deviations{f' (less so: {listing(suspects[1:])})' if suspects[1:] else ''}. Check them, add a discrepancy, "

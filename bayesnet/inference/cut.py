@@ -96,18 +96,26 @@ def _anneal(frozen: Frozen, dimension: int, particles: int, rng: np.random.Gener
         for _ in range(60 * dimension):
             for own in (0, 1):
                 # Few particles span few directions, so half of the steps come from another draw's.
-                donors = np.where(rng.random((count, particles)) < 0.5, rows, rng.integers(count, size=(count, particles)))
+                donors = np.where(
+                    rng.random((count, particles)) < 0.5, rows, rng.integers(count, size=(count, particles))
+                )
                 first = rng.integers(particles, size=(count, particles))
                 second = (first + rng.integers(1, particles, size=(count, particles))) % particles
-                length = np.where(rng.random(first.shape) < 0.1, 1, stride * np.exp(0.5 * rng.standard_normal(first.shape)))
-                moved = noise[own] + length[..., None] * (noise[1 - own][donors, first] - noise[1 - own][donors, second])
+                length = np.where(
+                    rng.random(first.shape) < 0.1, 1, stride * np.exp(0.5 * rng.standard_normal(first.shape))
+                )
+                moved = noise[own] + length[..., None] * (
+                    noise[1 - own][donors, first] - noise[1 - own][donors, second]
+                )
                 height = frozen.log_likelihood(moved)
                 gain = temperature * (height - heights[own]) + np.sum(noise[own] ** 2 - moved**2, axis=-1) / 2
                 taken = gain > -rng.exponential(size=gain.shape)
                 noise[own][taken], heights[own][taken] = moved[taken], height[taken]
                 stride = np.minimum(stride * np.exp(0.5 * (taken.mean(axis=1, keepdims=True) - 0.3)), 2)
             now = noise - noise.mean(axis=(0, 2), keepdims=True)
-            memory = np.sum(start * now, axis=(0, 2)) / np.sqrt(np.sum(start**2, (0, 2)) * np.sum(now**2, (0, 2)) + 1e-300)
+            memory = np.sum(start * now, axis=(0, 2)) / np.sqrt(
+                np.sum(start**2, (0, 2)) * np.sum(now**2, (0, 2)) + 1e-300
+            )
             if memory.mean(axis=0).max() < (0.4 if remaining.any() else 0.1):
                 break
         if not remaining.any():

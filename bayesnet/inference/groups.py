@@ -15,6 +15,7 @@ from bayesnet.inference.calibration import Calibration
 from bayesnet.inference.replicates import replicate
 from bayesnet.spec.laws import Normal
 from bayesnet.spec.nodes import Acceptance, Distributed, Node, Observation
+from bayesnet.threads import single_threaded
 
 _MOST_CELLS = 2_000_000  # draws × rows in one group
 _FEWEST_DRAWS = 100  # in each chain
@@ -41,6 +42,7 @@ def parameter_draws(forward: Forward) -> dict[str, np.ndarray]:
     }
 
 
+@single_threaded()
 def pointwise(calibration: Calibration, draws: np.ndarray) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """Each row's log likelihood and, where it is normal, its standardised error; both given all other rows.
 
@@ -78,7 +80,9 @@ def _typed(node: Node | None, values: np.ndarray) -> np.ndarray:
 def to_datatree(calibration: Calibration, forward: Forward) -> xr.DataTree:
     spec, posterior = forward.spec, calibration.posterior
     all_draws, some_draws = np.arange(posterior.size).reshape(posterior.chains, -1), kept_draws(calibration)
-    observed = [each for each in calibration.evidence if isinstance(each, Observation) or getattr(each, "statistic", None)]
+    observed = [
+        each for each in calibration.evidence if isinstance(each, Observation) or getattr(each, "statistic", None)
+    ]
 
     def attributes(name: str) -> dict[str, object]:
         node = spec.nodes.get(name)
@@ -99,7 +103,10 @@ def to_datatree(calibration: Calibration, forward: Forward) -> xr.DataTree:
         return xr.Dataset(variables, coords, {"inference_library": "bayesnet", "sample_dims": ["chain", "draw"]})
 
     prior = prior_of(forward)
-    groups = {"posterior": dataset(parameter_draws(forward), all_draws), "prior": dataset(parameter_draws(prior), all_draws)}
+    groups = {
+        "posterior": dataset(parameter_draws(forward), all_draws),
+        "prior": dataset(parameter_draws(prior), all_draws),
+    }
     if calibration.stats:
         groups["sample_stats"] = dataset(calibration.stats, all_draws, typed=False)
     latent = {name: each for name, each in posterior.values.items() if each.ndim > 1 and not name.endswith(".whitened")}
@@ -107,12 +114,19 @@ def to_datatree(calibration: Calibration, forward: Forward) -> xr.DataTree:
         groups["latent"] = dataset({name: each[some_draws.ravel()] for name, each in latent.items()}, some_draws)
     if observed:
         for group, source in (("posterior_predictive", forward), ("prior_predictive", prior)):
-            groups[group] = dataset({each.name: replicate(source, each, some_draws.ravel()) for each in observed}, some_draws)
+            groups[group] = dataset(
+                {each.name: replicate(source, each, some_draws.ravel()) for each in observed}, some_draws
+            )
         groups["observed_data"] = xr.Dataset(
             {each.name: (f"{each.name}_row", _typed(each, each.values), attributes(each.name)) for each in observed},
             {f"{each.name}_row": np.arange(len(each.values)) for each in observed},
         )
-        given = {f"{e.name}.{name}": (f"{e.name}_row", values) for e in observed for name, values in e.given.items() if name not in spec.labels}
+        given = {
+            f"{e.name}.{name}": (f"{e.name}_row", values)
+            for e in observed
+            for name, values in e.given.items()
+            if name not in spec.labels
+        }
         if given:
             groups["constant_data"] = xr.Dataset(given)
     if log_likelihood := pointwise(calibration, some_draws.ravel())[0]:

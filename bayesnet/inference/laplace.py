@@ -57,6 +57,8 @@ def sample(density: Density, request: Request, rng: np.random.Generator) -> Chai
         "laplace",
         density.values(noise),
         {"pareto_k": np.full(request.size, k)},
-        warnings=[f"The posterior of {label} is a Laplace approximation, for a quick look (Pareto k {k:.2f}, {verdict})."],
+        warnings=[
+            f"The posterior of {label} is a Laplace approximation, for a quick look (Pareto k {k:.2f}, {verdict})."
+        ],
         log_evidence=(float(log_sum(log_weights) - np.log(request.size)), float("nan")),
     )

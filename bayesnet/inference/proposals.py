@@ -60,7 +60,10 @@ class Mixture:
         for start in range(0, len(points), 4096):
             squared, log_heights = self.distances(points[start : start + 4096])
             terms = [
-                log_heights + np.log(share) - dimension * np.log(width) - power * np.log1p(squared / (_FREEDOM * width**2))
+                log_heights
+                + np.log(share)
+                - dimension * np.log(width)
+                - power * np.log1p(squared / (_FREEDOM * width**2))
                 for width, share in zip(_WIDTHS, _WIDTH_SHARES, strict=True)
             ]
             total[start : start + 4096] = log_sum(np.concatenate(terms))
@@ -91,7 +94,9 @@ def fit_mixture(points: np.ndarray, log_weights: np.ndarray, rng: np.random.Gene
             break
         mixture, fit = _expectation_maximisation(points, weights, size, components, rng)
         score = fit - 2 * cost * len(mixture.shares) / size
-        best, best_score, misses = (mixture, score, 0) if best is None or score > best_score else (best, best_score, misses + 1)
+        best, best_score, misses = (
+            (mixture, score, 0) if best is None or score > best_score else (best, best_score, misses + 1)
+        )
     assert best
     return best
 

@@ -44,7 +44,9 @@ def write(calibration: Calibration, idata: xr.DataTree, path: Path, final_folder
         "spec": spec.document.data,
         "spec_warnings": spec.warnings,
         "code": spec.document.code_digests,
-        "code_folder": (os.path.relpath(folder, final_folder.resolve()) if same_drive else str(folder)) if spec.document.code_digests else ".",
+        "code_folder": (os.path.relpath(folder, final_folder.resolve()) if same_drive else str(folder))
+        if spec.document.code_digests
+        else ".",
         "emulators": {name: asdict(each.settings) for name, each in calibration.model.emulators.items()},
         "seed": calibration.seed,
         "chains": posterior.chains,
@@ -56,7 +58,9 @@ def write(calibration: Calibration, idata: xr.DataTree, path: Path, final_folder
         "arrays": list(arrays),
         "versions": versions(),
     }
-    variables = {f"array_{i}": ([f"array_{i}_{axis}" for axis in range(a.ndim)], a) for i, a in enumerate(arrays.values())}
+    variables = {
+        f"array_{i}": ([f"array_{i}_{axis}" for axis in range(a.ndim)], a) for i, a in enumerate(arrays.values())
+    }
     variables["record"] = (["byte"], np.frombuffer(json.dumps(record).encode(), np.uint8))
     tree = idata.copy()
     tree[_GROUP] = xr.DataTree(xr.Dataset(variables, attrs={"format": FORMAT}))
@@ -85,7 +89,9 @@ def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree
     spec = read_spec(document)
     spec.warnings = record["spec_warnings"]
     emulators = {
-        node.name: Emulator(Runs.standardise(node.run_inputs, node.run_outputs), Settings(**record["emulators"][node.name]))
+        node.name: Emulator(
+            Runs.standardise(node.run_inputs, node.run_outputs), Settings(**record["emulators"][node.name])
+        )
         for node in spec.of_type(nodes.Emulator)
     }
     sites = {name: Sites(arrays["inputs"][name], values) for name, values in arrays["sites"].items()}

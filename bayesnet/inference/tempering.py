@@ -11,7 +11,15 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bayesnet.compiler.density import Density
-from bayesnet.inference.chains import MOST_PARETO_K, Chains, HandOver, Impossible, Request, convergence_trouble, pareto_k
+from bayesnet.inference.chains import (
+    MOST_PARETO_K,
+    Chains,
+    HandOver,
+    Impossible,
+    Request,
+    convergence_trouble,
+    pareto_k,
+)
 from bayesnet.inference.proposals import Mixture, effective_size, fit_mixture, log_prior, log_sum, normalised
 from bayesnet.progress import Bar
 
@@ -83,7 +91,10 @@ class _Adaptation:
             if (settled and rounds_at_full_heat > 1) or rounds_at_full_heat > 8:
                 return proposal
             fresh, log_count = proposal.draw(self.particles, self.rng), np.log(self.particles)
-            earlier = [log_prior(fresh) + np.log(self.from_prior), *(m.log_density(fresh) + log_count for m in self.stages)]
+            earlier = [
+                log_prior(fresh) + np.log(self.from_prior),
+                *(m.log_density(fresh) + log_count for m in self.stages),
+            ]
             self._add(fresh)
             self.log_coverage = np.concatenate([self.log_coverage, log_sum(np.stack(earlier))])
             self.log_coverage = np.logaddexp(self.log_coverage, proposal.log_density(self.points) + log_count)

@@ -32,7 +32,9 @@ def weigh(calibration: Calibration, forward: Forward) -> pd.DataFrame:
                 prior = _shares(prior_of(forward), node)[0]
             fits = [fit for record in calibration.records for fit in record.states if node.name in fit["states"]]
             if fits:
-                state, log_evidence, error = np.array([(f["states"][node.name], f["log_evidence"], f["se"]) for f in fits]).T
+                state, log_evidence, error = np.array(
+                    [(f["states"][node.name], f["log_evidence"], f["se"]) for f in fits]
+                ).T
                 log_shares = log_evidence - logsumexp(log_evidence)
                 belongs = state == states[:, None]
                 log_posterior = logsumexp(np.where(belongs, log_shares, -np.inf), axis=1)

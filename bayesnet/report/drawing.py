@@ -63,14 +63,22 @@ class Drawing:
     @cached_property
     def dot(self) -> str:
         spec = self._spec
-        arcs = dict.fromkeys((source, node.owner or node.name) for node in spec.nodes.values() for source in self._arcs(node))
+        arcs = dict.fromkeys(
+            (source, node.owner or node.name) for node in spec.nodes.values() for source in self._arcs(node)
+        )
         layout = {"bgcolor": "transparent", "nodesep": "0.25", "ranksep": "0.35", "tooltip": " "}
         if len(arcs) > _MOST_ARCS_LAID_OUT_WELL:
             layout |= {"nslimit": "1", "mclimit": "0.1", "splines": "line"}
         graph = graphviz.Digraph(
             "diagram",
             graph_attr=layout,
-            node_attr={"style": "filled", "fontname": "Helvetica", "fontsize": "12", "color": "#39424e", "margin": "0.06,0.03"},
+            node_attr={
+                "style": "filled",
+                "fontname": "Helvetica",
+                "fontsize": "12",
+                "color": "#39424e",
+                "margin": "0.06,0.03",
+            },
             edge_attr={"color": "#66707c", "arrowsize": "0.7"},
         )
         for node in (each for each in spec.nodes.values() if not each.owner):

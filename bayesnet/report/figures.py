@@ -99,7 +99,11 @@ def calibration(idata: xr.DataTree, informed: list[str]) -> Iterator[Picture]:
         yield _arviz(azp.plot_trace, "Convergence: the chains should overlap, and show no trend.", idata, varying)
     for kind, names in _by_kind({name: posterior[name] for name in varying}):
         yield _arviz(
-            azp.plot_prior_posterior, "Each parameter before and after the data.", _near_posterior(idata, names), names, kind=kind
+            azp.plot_prior_posterior,
+            "Each parameter before and after the data.",
+            _near_posterior(idata, names),
+            names,
+            kind=kind,
         )
     observed = idata["observed_data"].data_vars if "observed_data" in idata.children else {}
     if names := [str(name) for name in observed if _varies(idata["posterior_predictive"][name])]:
@@ -116,5 +120,7 @@ def _by_kind(variables: dict[str, xr.DataArray]) -> Iterator[tuple[str, list[str
 def _near_posterior(idata: xr.DataTree, names: list[str]) -> xr.DataTree:
     """Without the farthest draws of each prior, which would squeeze the posterior into a line."""
     prior = idata["prior"].to_dataset()[names]
-    inside = (prior >= prior.quantile(0.005).drop_vars("quantile")) & (prior <= prior.quantile(0.995).drop_vars("quantile"))
+    inside = (prior >= prior.quantile(0.005).drop_vars("quantile")) & (
+        prior <= prior.quantile(0.995).drop_vars("quantile")
+    )
     return xr.DataTree.from_dict({"prior": prior.where(inside), "posterior": idata["posterior"].to_dataset()[names]})

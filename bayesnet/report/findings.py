@@ -42,7 +42,9 @@ class Findings:
         results: list[Result] = [*self.choices, *self.information, *self.checks.values()]
         found = [*self.fit_warnings, *(each for result in results for each in result.warnings), *self.spec.warnings]
         # The same trouble, met in other samples, differs only in its figures.
-        return list({each.partition(": ")[0] if each not in self.spec.warnings else each: each for each in found}.values())
+        return list(
+            {each.partition(": ")[0] if each not in self.spec.warnings else each: each for each in found}.values()
+        )
 
     def to_json(self) -> str:
         return as_json(

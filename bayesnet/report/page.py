@@ -14,7 +14,9 @@ def render(findings: Findings) -> str:
     nodes = [node for node in spec.nodes.values() if not node.owner]
     informed = list(findings.checks["learning"].table.index) if "learning" in findings.checks else []
     with figures.styled():
-        options = [(tables.of_choice(each), figures.options(each)) for each in findings.choices if each.options.decisions]
+        options = [
+            (tables.of_choice(each), figures.options(each)) for each in findings.choices if each.options.decisions
+        ]
         pictures = list(figures.calibration(findings.idata, informed))
         pictures += [figures.validation(name, each) for name, each in findings.validations.items()]
     environment = Environment(loader=PackageLoader("bayesnet.report"), autoescape=True, undefined=StrictUndefined)
@@ -23,7 +25,9 @@ def render(findings: Findings) -> str:
         spec=spec,
         nodes=nodes,
         options=options,
-        comparison=tables.of_comparison(findings.comparison) if findings.comparison and len(findings.choices) > 1 else None,
+        comparison=tables.of_comparison(findings.comparison)
+        if findings.comparison and len(findings.choices) > 1
+        else None,
         information=tables.of_information(findings.information) if findings.information else None,
         rivals=tables.of_rivals(findings.rivals) if len(findings.rivals) else None,
         checks=[(tables.of_check(each), each.passed) for each in findings.checks.values()],

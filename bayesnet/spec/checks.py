@@ -38,7 +38,9 @@ def faults(spec: Spec) -> Iterator[Fault]:
             varying[node.name] = above or node.owner or node.name
         for parent in (spec[name] for name in node.inputs):
             if isinstance(parent, Evidence | Study):
-                yield _fault(node, f"the {parent.role} '{parent.name}' is data, not a value; use the node that it measures")
+                yield _fault(
+                    node, f"the {parent.role} '{parent.name}' is data, not a value; use the node that it measures"
+                )
             elif node.role is Role.CONSTANT and parent.role is not Role.CONSTANT:
                 yield _fault(node, f"a constant cannot depend on the {parent.role} '{parent.name}'; make it a submodel")
         yield from _bad_numbers(spec, node)
@@ -50,7 +52,9 @@ def _bad_numbers(spec: Spec, node: Node) -> Iterator[Fault]:
     if isinstance(node, Distributed) and not node.states and not getattr(node, "of_chance", None):
         # What a row sets is checked against that row, and a constant may be only a default for it.
         set_in_rows = getattr(node, "given", {})
-        known = {k: v for k, v in spec.fixed_values.items() if not any(nx.has_path(spec.graph, g, k) for g in set_in_rows)}
+        known = {
+            k: v for k, v in spec.fixed_values.items() if not any(nx.has_path(spec.graph, g, k) for g in set_in_rows)
+        }
         with np.errstate(all="ignore"):
             for message, _ in node.distribution.complaints(known):
                 yield _fault(node, message)
@@ -61,7 +65,9 @@ def idle_cuts(spec: Spec) -> Iterator[Fault]:
     frozen = {name for node in evidence if not node.cut for name in spec.informed_by(node)}
     for node in evidence:
         if node.cut and not frozen & spec.informed_by(node):
-            yield _fault(node, "this cut freezes nothing, since no uncut observation shares an unknown with it; remove it")
+            yield _fault(
+                node, "this cut freezes nothing, since no uncut observation shares an unknown with it; remove it"
+            )
 
 
 def doubts(spec: Spec) -> Iterator[Fault]:
@@ -81,7 +87,9 @@ def doubts(spec: Spec) -> Iterator[Fault]:
             )
     for node in evidence:
         for name in node.given:
-            above = {each.name for each in spec.replayed_in_rows(spec[name].inputs) if spec[name].role is not Role.PARAMETER}
+            above = {
+                each.name for each in spec.replayed_in_rows(spec[name].inputs) if spec[name].role is not Role.PARAMETER
+            }
             if shared := sorted(above & chances(node)):
                 yield _fault(
                     node,

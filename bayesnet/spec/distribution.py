@@ -102,7 +102,9 @@ class Distribution:
         for key, domain in self.family.arguments.items():
             if domain.is_distribution:
                 continue
-            values = [_settle(each, known) for each in (self.arguments[key] if domain.is_list else [self.arguments[key]])]
+            values = [
+                _settle(each, known) for each in (self.arguments[key] if domain.is_list else [self.arguments[key]])
+            ]
             for value in values:
                 if value is not None and (wrong := ~domain.holds(value)).any():
                     yield f"{key} of {self.name} must be {domain.words}, but is {value[wrong].flat[0]:g}", wrong
@@ -130,7 +132,9 @@ def is_distribution(source: Source) -> bool:
 
 def parse_distribution(source: Source, call: ast.expr) -> Distribution:
     if not isinstance(call, ast.Call):
-        raise source.error(call, f"expected a distribution such as Normal(mu=0, sigma=1), found '{source.segment(call)}'")
+        raise source.error(
+            call, f"expected a distribution such as Normal(mu=0, sigma=1), found '{source.segment(call)}'"
+        )
     name = source.segment(call.func)
     if name in ("Flat", "HalfFlat"):
         raise source.error(call, f"{name} cannot be drawn from; give a wide but proper distribution")

@@ -68,7 +68,9 @@ def read_document(path: Path) -> Document:
     except OSError as error:
         raise stop(f"cannot read the spec: {error.strerror}") from None
     except MarkedYAMLError as error:
-        hint = next((hint for sign, hint in _SYNTAX_HINTS.items() if sign in str(error)), "check indentation and brackets")
+        hint = next(
+            (hint for sign, hint in _SYNTAX_HINTS.items() if sign in str(error)), "check indentation and brackets"
+        )
         mark = error.problem_mark
         raise stop(f"this is not valid YAML: {error.problem}; {hint}", mark.line + 1, mark.column + 1) from None
     except YAMLError as error:
@@ -148,8 +150,12 @@ class _Converter:
         gaps = [(a, b, b.start_mark.index - a.end_mark.index) for a, b in pairwise(items)]
         spaced = any(gap > 1 for *_, gap in gaps)
         for a, b, gap in gaps:
-            joined = f"{a.value},{b.value}" if gap == 1 and isinstance(a.value, str) and isinstance(b.value, str) else ""
+            joined = (
+                f"{a.value},{b.value}" if gap == 1 and isinstance(a.value, str) and isinstance(b.value, str) else ""
+            )
             if re.search(r"\d,0\d+$", joined) or (spaced and re.fullmatch(r"-?\d+,\d+(\.\d+)?", joined)):
-                message = f"YAML reads '{joined}' as two values; write a number with no comma, and a space after each comma"
+                message = (
+                    f"YAML reads '{joined}' as two values; write a number with no comma, and a space after each comma"
+                )
                 self.fault(a, keys, message)
                 return

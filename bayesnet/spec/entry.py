@@ -57,7 +57,9 @@ class Entry:
 
     def fault(self, message: str, location: Location | None = None) -> Abandoned:
         """List a fault. Raise the result where the node cannot be read any further."""
-        if not any(self.keys[: len(keys)] == keys or keys[: len(self.keys)] == self.keys for keys in self.document.garbled):
+        if not any(
+            self.keys[: len(keys)] == keys or keys[: len(self.keys)] == self.keys for keys in self.document.garbled
+        ):
             self.document.faults.append(Fault(location or self.location, self.node, message))
         return Abandoned()
 

@@ -100,7 +100,9 @@ class Formula:
                 return values[leaf.name]
             return xp.number(label_code(leaf.label) if isinstance(leaf, Label) else leaf)
 
-        return self.fold(on_leaf, lambda call, args: (OPERATORS.get(call.function) or FUNCTIONS[call.function])(xp, *args))
+        return self.fold(
+            on_leaf, lambda call, args: (OPERATORS.get(call.function) or FUNCTIONS[call.function])(xp, *args)
+        )
 
     def degree(self, of: Mapping[str, Degree]) -> Degree:
         def on_call(call: Call, degrees: list[int]) -> int:

@@ -248,7 +248,9 @@ class Censored(Law):
 
     def logpdf(self, x: Array) -> Array:
         at_upper = self.base.logsf(x - self.discrete)
-        inside = np.where(x == self.upper, at_upper, np.where(x == self.lower, self.base.logcdf(x), self.base.logpdf(x)))
+        inside = np.where(
+            x == self.upper, at_upper, np.where(x == self.lower, self.base.logcdf(x), self.base.logpdf(x))
+        )
         return np.where((x < self.lower) | (x > self.upper), -np.inf, inside)
 
     def logcdf(self, x: Array) -> Array:

@@ -32,7 +32,7 @@ _SYNTAX_HINTS = {
     r"\d\s*%": "write a percentage as a fraction, such as 0.05",
     r"\b(lambda|yield|class|return|global|import|from|pass)\b": "Python's keywords cannot be names of nodes",
     r"\b\d+(?![eE][-+]?\d)[A-Za-z]": "write every product with *",
-    r"[^\x00-\x7f]": "use plain signs and quotes, such as - * and \"",
+    r"[^\x00-\x7f]": 'use plain signs and quotes, such as - * and "',
 }
 NUMBERS = {"pi": math.pi, "inf": math.inf}
 
@@ -63,7 +63,9 @@ class Source:
         except SyntaxError as error:
             hints = (hint for pattern, hint in _SYNTAX_HINTS.items() if re.search(pattern, text))
             advice = "check its brackets" if text.count("(") != text.count(")") else next(hints, "check its spelling")
-            raise FormulaError(f"cannot read '{text}' ({error.msg}); {advice}", max((error.offset or 1) - 1, 0)) from None
+            raise FormulaError(
+                f"cannot read '{text}' ({error.msg}); {advice}", max((error.offset or 1) - 1, 0)
+            ) from None
         except (RecursionError, MemoryError):
             raise FormulaError("the formula is too long; split it over several submodels") from None
         if b"#" in text.encode()[tree.end_col_offset :]:
@@ -132,7 +134,9 @@ class Source:
                 raise self.error(node, f"write {function}(...) with no prefix")
             case ast.Tuple():
                 raise self.error(node, "a formula gives one value; write numbers with a decimal point and no comma")
-        raise self.error(node, f"'{self.segment(node)}' is not allowed: use nodes, numbers, operators and named functions")
+        raise self.error(
+            node, f"'{self.segment(node)}' is not allowed: use nodes, numbers, operators and named functions"
+        )
 
     def _arguments(self, function: str, call: ast.Call) -> list[ast.expr]:
         if function in REDUCTIONS and len(call.args) == 1:

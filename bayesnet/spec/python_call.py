@@ -76,7 +76,9 @@ class PythonCall:
         from pytensor.graph import Variable
 
         libraries = {
-            (value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None) or "").split(".")[0]
+            (value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None) or "").split(".")[
+                0
+            ]
             for value in vars(self._module).values()
         }
         if not (self.vectorized and libraries & {"pytensor", "pymc"}):

@@ -100,7 +100,9 @@ def _check_references(draft: Draft, root: Entry) -> None:
         elif name in draft.declared:
             advice = suggestion(name, [other for other in draft.nodes if other.startswith(f"{name}.")])
         else:
-            visible = [other for other, node in draft.nodes.items() if other != user and ("." in name or not node.owner)]
+            visible = [
+                other for other, node in draft.nodes.items() if other != user and ("." in name or not node.owner)
+            ]
             advice = suggestion(name, [*visible, *sorted(draft.abandoned)]) if visible else "define it in a section"
         root.document.faults.append(Fault(location, user, f"unknown node '{name}'; {advice}"))
 

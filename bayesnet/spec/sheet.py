@@ -146,7 +146,9 @@ def _read_file(entry: Entry, wanted: set[str]) -> Sheet:
 
     for number, cells in lines:
         if len(cells) > len(headers):
-            message = f"this row has {len(cells)} cells and the header has {len(headers)}; look for a stray '{delimiter}'"
+            message = (
+                f"this row has {len(cells)} cells and the header has {len(headers)}; look for a stray '{delimiter}'"
+            )
             raise entry.fault(message, Location(shown, number, len(headers) + 1))
         if any(cell.count("\n") > 1 and delimiter in cell for cell in cells):
             raise entry.fault("a quote opened here swallows the rows below; close it", Location(shown, number, 1))

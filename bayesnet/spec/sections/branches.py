@@ -36,7 +36,9 @@ def by_state(entry: Entry, node: str, states: States) -> list[Entry]:
     for key, branch in entry.children():
         position = states.find(key)
         if position is None:
-            raise branch.fault(f"'{key}' is not a value of {node}; {suggestion(key, states.labels)}", branch.key_location)
+            raise branch.fault(
+                f"'{key}' is not a value of {node}; {suggestion(key, states.labels)}", branch.key_location
+            )
         if position in branches:
             raise branch.fault(f"there are two branches for {node} = {key}; keep one", branch.key_location)
         branches[position] = branch

@@ -37,7 +37,9 @@ def _is_single(entry: Entry) -> bool:
 
 def read_inputs(entry: Entry) -> dict[str, Formula]:
     """Formulas by the name of an outside model's input. In a list, its names are those of the nodes."""
-    return {str(child.value if isinstance(entry.value, list) else key): child.formula() for key, child in entry.children()}
+    return {
+        str(child.value if isinstance(entry.value, list) else key): child.formula() for key, child in entry.children()
+    }
 
 
 def _python_call(entry: Entry) -> PythonCall:

@@ -25,9 +25,13 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
     else:
         entry.forbid("kernel", "lengthscale", because="needs 'over', the nodes that the discrepancy varies with")
         arguments = {"nothing": Formula.of_number(0)}
-        lengthscales = draft.add_part(Computed, entry, "lengthscale", Role.CONSTANT, expression=Formula.of_number(1)).names
+        lengthscales = draft.add_part(
+            Computed, entry, "lengthscale", Role.CONSTANT, expression=Formula.of_number(1)
+        ).names
     kernel = entry["kernel"].value or "matern52"
-    unit = draft.add_part(Process, entry, "process", role, arguments=arguments, kernel=kernel, lengthscales=lengthscales)
+    unit = draft.add_part(
+        Process, entry, "process", role, arguments=arguments, kernel=kernel, lengthscales=lengthscales
+    )
     if entry["correlated"]:
         unit = _mixed(draft, entry, unit)
     template = "of * (1 + sd * unit)" if entry["relative"].value else "of + sd * unit"
@@ -45,7 +49,9 @@ def _mixed(draft: Draft, entry: Entry, own: Formula) -> Formula:
     if other.value not in candidates:
         raise other.fault(f"'{other.value}' is not another discrepancy; {suggestion(other.value, candidates)}")
     if further := candidates[other.value]["correlated"]:
-        raise other.fault(f"'{other.value}' follows '{further['with'].value}' itself; correlate both with one that does not")
+        raise other.fault(
+            f"'{other.value}' follows '{further['with'].value}' itself; correlate both with one that does not"
+        )
     correlation = draft.fixed_or_learned(entry["correlated"]["correlation"], "correlation", within=(-1, 1))
     shared = Formula.of_name(other.refer(f"{other.value}.process"))
     return combine("r * shared + sqrt(1 - r ** 2) * own", r=correlation, shared=shared, own=own)

@@ -10,7 +10,9 @@ from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Node, Random, Role
 
 
-def read_likelihood(draft: Draft, entry: Entry, own: dict[str, Formula] | None = None) -> tuple[Distribution, Random | None]:
+def read_likelihood(
+    draft: Draft, entry: Entry, own: dict[str, Formula] | None = None
+) -> tuple[Distribution, Random | None]:
     """The distribution of one row, and the chance node that it belongs to if that is seen without error."""
     if entry.exactly_one("of", "likelihood") == "likelihood":
         entry.forbid("noise", because="goes with 'of', not with 'likelihood'")

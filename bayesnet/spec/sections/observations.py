@@ -60,7 +60,9 @@ def _limit(draft: Draft, entry: Entry, side: str, rows: Rows, given: dict[str, n
     if not flag:
         return limit
     flags = rows.beside(flag)
-    rows.blame(~np.isin(flags, (0, 1)), "write 1 for a censored row and 0 otherwise", rows.sheet.column(flag.value, flag))
+    rows.blame(
+        ~np.isin(flags, (0, 1)), "write 1 for a censored row and 0 otherwise", rows.sheet.column(flag.value, flag)
+    )
     recorded = draft.add_part(Computed, flag, side, Role.CONSTANT, expression=Formula.of_number(open_end))
     given[recorded.text] = np.where(flags, rows.values, open_end)
     return combine("max(a, b)" if side == "lower" else "min(a, b)", a=limit, b=recorded)

@@ -66,7 +66,9 @@ class Rows:
                     given[name] = np.full(len(self.values), draft.value_for(name, source))
                 else:  # a decision may have had numeric settings that are not among its options
                     is_decision = name in draft.declared and draft.declared[name].keys[0] == "decisions"
-                    given[name] = self.beside(source, None if is_decision and states and not states.are_text else states)
+                    given[name] = self.beside(
+                        source, None if is_decision and states and not states.are_text else states
+                    )
         if len(given) < len(entry.value or ()):
             raise Abandoned
         return given

@@ -51,7 +51,9 @@ def _categorical(draft: Draft, entry: Entry) -> Distribution:
 
     def read_leaf(leaf: Entry) -> tuple[Formula, ...]:
         if not isinstance(leaf.value, list | dict):
-            raise leaf.fault(f"expected a probability for each of {listing(states.labels)}, found {describe(leaf.value)}")
+            raise leaf.fault(
+                f"expected a probability for each of {listing(states.labels)}, found {describe(leaf.value)}"
+            )
         probabilities = tuple(each.formula() for each in by_state(leaf, name, states))
 
         def check(spec: Spec) -> None:
