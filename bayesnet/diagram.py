@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 def load(path: PathLike) -> "Diagram":
     """Read and check a spec. Raises `SpecError`, which lists every fault."""
+    if isinstance(path, Mapping):
+        raise BayesnetError("load takes a path; for a mapping, use Diagram.from_dict")
     return Diagram(read_spec(read_document(Path(path))))._warned()
 
 

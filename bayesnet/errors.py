@@ -53,11 +53,11 @@ def suggestion(word: object, known: Iterable[object]) -> str:
     """Offer the nearest known word, or else list them."""
     words = [str(each) for each in known]
     by_folded = {each.casefold(): each for each in words}
-    if close := get_close_matches(str(word).casefold(), by_folded, n=1):
+    if close := get_close_matches(str(word).casefold(), by_folded, n=1, cutoff=0.65):
         return f"did you mean '{by_folded[close[0]]}'?"
     if not words:
         return "there are none"
-    return "choose from " + ", ".join(words[:20]) + (", ..." if len(words) > 20 else "")
+    return "choose from " + ", ".join(words[:60]) + (", ..." if len(words) > 60 else "")
 
 
 def listing(words: Iterable[object]) -> str:

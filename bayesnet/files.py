@@ -6,7 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bayesnet.errors import BayesnetError
+
 type PathLike = str | os.PathLike[str]
+
+_OTHER_KINDS = {".yaml", ".yml", ".csv", ".tsv", ".py", ".json", ".pdf", ".xlsx", ".html", ".nc"}
+
+
+def output_path(path: PathLike, what: str, suffix: str) -> Path:
+    """Refuse a name that belongs to something else, so that a slip cannot overwrite a spec or its data."""
+    path = Path(path)
+    if path.is_dir() or path.suffix.lower() in _OTHER_KINDS - {suffix}:
+        raise BayesnetError(f"{path}: {what} is one file, whose name should end in {suffix}")
+    return path
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from bayesnet.decision.choice import Choice
 from bayesnet.decision.problem import Problem
 from bayesnet.diagram import Diagram
 from bayesnet.errors import BayesnetError, listing, suggestion
-from bayesnet.files import PathLike, staged, write_whole
+from bayesnet.files import PathLike, output_path, staged, write_whole
 from bayesnet.inference import checks, groups, storage, weighing
 from bayesnet.inference.calibration import Calibration
 from bayesnet.report.findings import Findings
@@ -24,7 +24,8 @@ from bayesnet.results import Check, Result, announce
 
 def open_fit(path: PathLike, *, code_folder: PathLike | None = None) -> "Fit":
     """Open a saved fit. `code_folder` is where its Python files are, if they have moved."""
-    calibration, idata = storage.read(Path(path), None if code_folder is None else Path(code_folder))
+    path = Path(path, "fit.nc") if Path(path).is_dir() else Path(path)
+    calibration, idata = storage.read(path, None if code_folder is None else Path(code_folder))
     fit = Fit(calibration)
     fit.idata = idata
     announce(fit.warnings)
@@ -74,7 +75,7 @@ class Fit:
         if criterion is None and len(criteria) > 1:
             raise BayesnetError(f"name the criterion: the spec has {listing(criteria)}")
         name = next(iter(criteria)) if criterion is None else criterion
-        if name not in criteria:
+        if not isinstance(name, str) or name not in criteria:
             raise BayesnetError(f"there is no utility or loss '{name}'; {suggestion(name, criteria)}")
         return self._problems.setdefault(name, Problem(self._forward, criteria[name]))
 
@@ -148,11 +149,11 @@ class Fit:
         """Write the report, as one HTML file that needs nothing else."""
         from bayesnet.report.page import render
 
-        return write_whole(path, render(self.findings))
+        return write_whole(output_path(path, "a report", ".html"), render(self.findings))
 
     def save(self, path: PathLike) -> Path:
         """Write one netCDF file, which ArviZ and `open_fit` open."""
-        path = Path(path)
+        path = output_path(path, "a fit", ".nc")
         with staged(path.parent) as scratch:
             storage.write(self._calibration, self.idata, scratch / path.name, path.parent)
         return path

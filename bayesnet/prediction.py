@@ -23,12 +23,14 @@ def value_node(spec: Spec, name: str) -> Any:
 
 def read_given(spec: Spec, given: Any) -> dict[str, np.ndarray]:
     """Columns of one length, as the numbers that stand for them. A single value holds for every row."""
+    if not hasattr(given, "items"):
+        raise BayesnetError("given maps names of nodes to their values, as in {'flow': [60, 80]}")
     columns = {}
     for name, values in given.items():
         value_node(spec, name)
-        if np.ndim(values) > 1:
-            raise BayesnetError(f"give '{name}' one value, or a flat list of them")
         cells = np.atleast_1d(np.asarray(values, dtype=object))
+        if cells.ndim > 1 or any(map(np.ndim, cells)):
+            raise BayesnetError(f"give '{name}' one value, or a flat list of them")
         if labels := spec.labels.get(name):
             if unknown := [cell for cell in cells if labels.find(cell) is None]:
                 raise BayesnetError(
@@ -60,7 +62,7 @@ def _readable(spec: Spec, name: str, values: np.ndarray) -> np.ndarray:
 def predict(simulator: Simulator, name: str, given: Mapping[str, Any] | None, samples: int | None) -> xr.DataArray:
     spec, node = simulator.spec, value_node(simulator.spec, name)
     columns = read_given(spec, given) if given is not None else {}
-    rounds = range(max(-(-(samples or 1) // SAMPLES_PER_ROUND), 1))
+    rounds = range(max(-(-int(samples or 1) // SAMPLES_PER_ROUND), 1))
     simulation = simulator.run([name], {key: Named(each, (ROW,)) for key, each in columns.items()}, rounds=rounds)
     value = simulation.values[name]
     decisions = [each for each in spec.of_type(Decision) if each.name in value.dims]

@@ -16,7 +16,7 @@ _FIT_OPTIONS = ("seed", "draws", "chains", "sampler", "observations")
 
 
 def _is_saved_fit(arguments: Namespace) -> bool:
-    return arguments.spec.suffix == ".nc"
+    return arguments.spec.suffix == ".nc" or (arguments.spec / "fit.nc").is_file()
 
 
 def _diagram(arguments: Namespace) -> bn.Diagram:

@@ -82,7 +82,7 @@ class Forward:
                 results[name].data[position : position + count] = piece.data
             position += count
         batch = np.tile(np.repeat(self.noise.batch_of_draw[draws], repeats), len(rounds))
-        return Simulation(results, batch, watch.extrapolations("in prediction"), watch.not_finite)
+        return Simulation(results, batch, watch.warnings(), watch.not_finite)
 
     def chunks(self, rounds: range, draws: np.ndarray, repeats: int, cells_per_draw: int) -> Iterator[Selection]:
         step = max(_CELLS_AT_ONCE // cells_per_draw, 1)
@@ -155,6 +155,8 @@ class Worlds:
         if not node.inputs or self.intervened.isdisjoint(each.name for each in self.forward.spec.upstream(node.inputs)):
             return drawn
         # Something above it was set: it keeps its quantile, and moves with its parents.
+        if self.watch:
+            self.watch.moved.add(node.name)
         arrays, dims = aligned(node.inputs, self.untouched(node.inputs), drawn)
         tiebreak = stream(self.forward.noise.seed, "tiebreak", node.name).random(len(stored))[self.samples.draws]
         quantile = Named(node.distribution.law(arrays).to_normal(drawn.over(dims), tiebreak), dims)

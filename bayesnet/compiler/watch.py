@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bayesnet.arrays import Named, apply
 from bayesnet.compiler.replay import Model, Values
-from bayesnet.spec.nodes import Function, Node
+from bayesnet.spec.nodes import Function, Node, Random
 
 _TOLERATED_SHARE_OUTSIDE = 0.001
 
@@ -18,24 +19,22 @@ def first_not_finite(order: Iterable[Node], values: Values, target: str | None =
         value = values.get(node.name)
         if value is None or (np.ndim(value.data) == 0 and np.isinf(value.data) and node.name != target):
             continue  # an infinite constant is a limit that was meant
-        wrong = ~np.isfinite(value.data)
-        if target and wrong.any():
-            spoiled = values[target]
-            others = tuple(axis for axis, dim in enumerate(spoiled.dims) if dim not in value.dims)
-            kept = type(value)(
-                (~np.isfinite(spoiled.data)).any(axis=others), tuple(d for d in spoiled.dims if d in value.dims)
-            )
-            wrong = wrong & kept.over(value.dims)
-        if wrong.any():
-            index = np.unravel_index(np.argmax(wrong), wrong.shape)
-            inputs = {
-                name: np.broadcast_to(values[name].over(value.dims), wrong.shape)[index]
-                for name in node.inputs
-                if name in values and set(values[name].dims) <= set(value.dims)
-            }
-            where = " where " + ", ".join(f"{name} = {each:.4g}" for name, each in inputs.items()) if inputs else ""
-            result = np.broadcast_to(value.data, wrong.shape)[index]
-            return f"'{node.name}' ({node.definition}) gives {'NaN' if np.isnan(result) else result}{where}"
+        wrong = Named(~np.isfinite(value.data), value.dims)
+        if target:
+            wrong = apply(lambda here, there: here & ~np.isfinite(there), wrong, values[target])
+        if not wrong.data.any():
+            continue
+        index = np.unravel_index(np.argmax(wrong.data), wrong.data.shape)
+        at = {
+            name: np.broadcast_to(values[name].over(wrong.dims), wrong.data.shape)[index]
+            for name in (node.name, *node.inputs)
+            if name in values and set(values[name].dims) <= set(wrong.dims)
+        }
+        result = at.pop(node.name)
+        where = " where " + ", ".join(f"{name} = {each:.4g}" for name, each in at.items()) if at else ""
+        rules = node.distribution.complaints(at) if isinstance(node, Random) else ()
+        broken = next((f" ({message})" for message, _ in rules), "")
+        return f"'{node.name}' ({node.definition}) gives {'NaN' if np.isnan(result) else result}{where}{broken}"
     return None
 
 
@@ -43,6 +42,7 @@ def first_not_finite(order: Iterable[Node], values: Values, target: str | None =
 class Watch:
     model: Model
     not_finite: dict[str, str] = field(default_factory=dict)  # by the node that was asked for
+    moved: set[str] = field(default_factory=set)  # calibrated parameters below a node that was set
     _seen: dict[str, list[tuple[int, np.ndarray, np.ndarray, np.ndarray]]] = field(
         default_factory=lambda: defaultdict(list)
     )
@@ -53,6 +53,14 @@ class Watch:
             shares = [emulator.runs.outside(column, each).mean() for column, each in enumerate(flat)]
             extremes = [[reduce.reduce(each) for each in flat] for reduce in (np.fmin, np.fmax)]
             self._seen[name].append((max(map(len, flat)), np.array(shares), *np.array(extremes)))  # type: ignore[arg-type]
+
+    def warnings(self) -> list[str]:
+        moved = [
+            f"'{name}' was calibrated under other values of the nodes that are now set above it. It has been moved with "
+            "them, keeping its quantile. To try another prior, change the spec and fit again."
+            for name in sorted(self.moved)
+        ]
+        return [*self.extrapolations("in prediction"), *moved]
 
     def extrapolations(self, during: str) -> list[str]:
         found = []

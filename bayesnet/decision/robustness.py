@@ -17,7 +17,7 @@ def _log_priors(simulator: Simulator, samples: int) -> dict[str, np.ndarray]:
     roots = [node for node in spec.parameters if all(name in spec.fixed_values for name in node.inputs)]
     names = [node.name for node in roots]
     per_round = len(simulator.run([]).batch)
-    values = simulator.run(names, rounds=range(samples // per_round)).values
+    values = simulator.run(names, rounds=range(max(samples // per_round, 1))).values
     with np.errstate(divide="ignore"):
         return {
             node.name: node.distribution.law(spec.fixed_values).logpdf(node.outcome_of(values[node.name].data))

@@ -1,6 +1,6 @@
 """Choose an emulator's settings from its runs alone, and check it by leaving each run out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, optimize
@@ -12,9 +12,12 @@ from bayesnet.emulation.runs import Runs, trend_basis
 from bayesnet.threads import single_threaded
 
 KERNEL = KERNELS["matern52"]
-_LENGTHSCALE_PRIOR_SD = 1.75  # of its logarithm
-_NUGGET_PENALTY = 0.15  # for each unit of its logarithm: the runs must earn an explanation by noise
+# The sd of a log length scale's prior, on each side. Short scales can explain anything, so they must earn their place.
+_PRIOR_SD_SHORTER, _PRIOR_SD_LONGER = 0.9, 2.0
+_NUGGET_PENALTY = 0.04  # for each unit of its logarithm: the runs must earn an explanation by noise
 _RUNS_FOR_THE_SEARCH = 250
+_FOLDS = 10
+_MOST_WIDENING = 10  # of the variance; one wild run should not blur all predictions
 _LEAST_VARIANCE = 1e-20
 
 
@@ -98,16 +101,20 @@ def fit_settings(runs: Runs, stochastic: bool) -> Settings:
 
     def search(some: Runs, start: np.ndarray) -> optimize.OptimizeResult:
         def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = _Kriging(some, np.exp(logs[:-1]), np.exp(logs[-1]), linear_trend).misfit()
-            away = (logs[:-1] - typical) / _LENGTHSCALE_PRIOR_SD
-            prior_gradient = np.append(away / _LENGTHSCALE_PRIOR_SD, _NUGGET_PENALTY)
+            value, gradient = kriging_at(some, logs).misfit()
+            prior_sd = np.where(logs[:-1] < typical, _PRIOR_SD_SHORTER, _PRIOR_SD_LONGER)
+            away = (logs[:-1] - typical) / prior_sd
+            prior_gradient = np.append(away / prior_sd, _NUGGET_PENALTY)
             return value + away @ away / 2 + _NUGGET_PENALTY * logs[-1], gradient + prior_gradient
 
         bounds = [(np.log(0.005), np.log(1000))] * (len(start) - 1) + [(np.log(JITTER), np.log(100))]
         return optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
 
-    kept = np.random.default_rng(0).permutation(len(runs))[:_RUNS_FOR_THE_SEARCH]
-    some = replace(runs, inputs=runs.inputs[kept], outputs=runs.outputs[kept])
+    def kriging_at(some: Runs, logs: np.ndarray) -> _Kriging:
+        return _Kriging(some, np.exp(logs[:-1]), np.exp(logs[-1]), linear_trend)
+
+    order = np.random.default_rng(0).permutation(len(runs))
+    some = runs.subset(order[:_RUNS_FOR_THE_SEARCH])
     starts = [
         np.append(np.full(len(runs.varying), typical + np.log(stretch)), np.log(nugget))
         for stretch, nugget in ((1, 1e-5), (0.2, 1e-3), (1, 0.1))
@@ -116,12 +123,20 @@ def fit_settings(runs: Runs, stochastic: bool) -> Settings:
     if len(some) < len(runs):
         best = search(runs, best).x
 
-    lengthscales, nugget = np.exp(best[:-1]), float(np.exp(best[-1]))
-    kriging = _Kriging(runs, lengthscales, nugget, linear_trend)
+    kriging = kriging_at(runs, best)
     errors, variances = kriging.left_out()
-    # The variance is an estimate too, which widens predictions as Student's t does. Leave-one-out may widen them more.
-    variance = max(kriging.variance, np.mean(errors**2 / variances)) * kriging.freedom / max(kriging.freedom - 2, 0.5)
-    return Settings(lengthscales.tolist(), float(variance), nugget, linear_trend, stochastic or runs.disagree)
+    surprises = errors**2 / (variances * kriging.variance)
+    if _FOLDS <= len(runs) <= _RUNS_FOR_THE_SEARCH:
+        # Settings that were chosen on few runs flatter them, so each run is judged by settings chosen without it.
+        for fold in np.array_split(order, _FOLDS):
+            others = runs.subset(np.setdiff1d(order, fold))
+            logs = search(others, best).x
+            errors, variances = kriging_at(runs, logs).left_out()
+            surprises[fold] = (errors**2 / variances)[fold] / kriging_at(others, logs).variance
+    # The variance is an estimate too, which widens predictions as Student's t does.
+    widening = np.clip(surprises.mean(), kriging.freedom / max(kriging.freedom - 2, 0.5), _MOST_WIDENING)
+    lengthscales, nugget = np.exp(best[:-1]).tolist(), float(np.exp(best[-1]))
+    return Settings(lengthscales, float(kriging.variance * widening), nugget, linear_trend, stochastic or runs.disagree)
 
 
 def leave_one_out(runs: Runs, settings: Settings) -> LeaveOneOut:

@@ -1,6 +1,6 @@
 """A simulator's runs, on a scale that does not depend on their units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,9 @@ class Runs:
 
     def __len__(self) -> int:
         return len(self.outputs)
+
+    def subset(self, kept: np.ndarray) -> "Runs":
+        return replace(self, inputs=self.inputs[kept], outputs=self.outputs[kept])
 
     @property
     def varying(self) -> np.ndarray:

@@ -56,7 +56,7 @@ def pareto_k(log_weights: np.ndarray) -> float:
         return 0.0
     if len(finite) < 100:
         return np.inf
-    return float(array_stats.pareto_khat(finite[None] - finite.max(), r_eff=1, log_weights=True))
+    return float(array_stats.psislw(-finite)[1])  # it takes log likelihoods, whose negatives are the log weights
 
 
 def convergence_trouble(values: Mapping[str, np.ndarray], chains: int) -> str | None:

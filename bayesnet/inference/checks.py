@@ -27,6 +27,7 @@ def _check(title: str, reading: str, index: str, rows: dict[str, dict], warnings
     return Check(title=title, reading=reading, table=table, warnings=warnings)
 
 
+@np.errstate(all="ignore")
 def convergence(calibration: Calibration, idata: xr.DataTree) -> Check:
     rows = {}
     for name, variable in idata["posterior"].data_vars.items():
@@ -85,6 +86,7 @@ def _observations(calibration: Calibration) -> list[Observation]:
     return calibration.model.spec.of_type(Observation, calibration.evidence)
 
 
+@np.errstate(all="ignore")
 def prior_predictive(calibration: Calibration, idata: xr.DataTree) -> Check:
     rows, warnings = {}, []
     for each in _observations(calibration):
@@ -144,6 +146,7 @@ def _smoothed(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return special.log_softmax(log_weights, axis=1), k
 
 
+@np.errstate(all="ignore")
 def learning(calibration: Calibration, forward: Forward, idata: xr.DataTree) -> Check:
     spec, posterior = calibration.model.spec, calibration.posterior
     draws, rows = parameter_draws(forward), {}
@@ -203,7 +206,7 @@ def conflict(calibration: Calibration) -> Check:
     warnings = [
         f"'{name}' is in conflict with the other data, which miss it by {rows[name]['typical_miss']:.1f} standard "
         f"deviations{f' (less so: {listing(suspects[1:])})' if suspects[1:] else ''}. Check them, add a discrepancy, "
-        "or use 'cut: true' on the less trusted."
+        "or make sure that the less trusted data have 'cut: true'."
         for name in suspects[:1]
     ]
     reading = "Each observation is predicted from a fit to the others. The miss is in predictive standard deviations."

@@ -32,7 +32,7 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
     return marks
 
 
-def read_number(cell: Any, marks: set[str]) -> float:
+def read_number(cell: Any, marks: set[str], points_may_group: bool) -> float:
     """NaN for a missing value. Raises ValueError, with advice, for what is not surely a number."""
     if is_missing(cell):
         return math.nan
@@ -40,7 +40,7 @@ def read_number(cell: Any, marks: set[str]) -> float:
         number = float(cell)
     elif (text := _tidy(str(cell))).lower() in ("true", "false"):
         number = float(text.lower() == "true")
-    elif _AMBIGUOUS.fullmatch(text) and (len(marks) == 2 or ("," in text and not marks)):
+    elif _AMBIGUOUS.fullmatch(text) and (len(marks) != 1 if "," in text else "," in marks and not points_may_group):
         whole, fraction = re.split("[.,]", text)
         raise ValueError(f"'{cell}' could be {whole}{fraction} or {whole}.{fraction}; save numbers as 1234.5")
     elif _PLAIN.fullmatch(text) and not (marks == {","} and _AMBIGUOUS.fullmatch(text)):

@@ -79,6 +79,12 @@ def doubts(spec: Spec) -> Iterator[Fault]:
 
     evidence = spec.of_type(Evidence)
     for first, second in combinations(evidence, 2):
+        if first.table and (first.table, first.definition, *first.values) == (
+            second.table,
+            second.definition,
+            *second.values,
+        ):
+            yield _fault(second, f"this repeats '{first.name}', so the same data count twice; remove one")
         if first.table and first.table == second.table and (shared := sorted(chances(first) & chances(second))):
             yield _fault(
                 second,
@@ -86,6 +92,12 @@ def doubts(spec: Spec) -> Iterator[Fault]:
                 "if a row is one event, set that node with 'given'",
             )
     for node in evidence:
+        if not spec.informed_by(node):
+            yield _fault(
+                node,
+                "these data teach nothing, since no parameter is above them; if one unknown holds for all of "
+                "their rows and for the future, list it under parameters",
+            )
         for name in node.given:
             above = {
                 each.name for each in spec.replayed_in_rows(spec[name].inputs) if spec[name].role is not Role.PARAMETER

@@ -35,6 +35,19 @@ class Document:
     keys_at: dict[Keys, Location] = field(default_factory=dict)
     garbled: list[Keys] = field(default_factory=list)  # further faults below these would only mislead
     code_digests: dict[str, str] = field(default_factory=dict)  # of each Python file that the spec names
+    lines: list[str] = field(default_factory=list)
+
+    def locate_within(self, start: Location, text: str, offset: int) -> Location:
+        """The place of a character of a value, which YAML may have folded from several lines."""
+        ahead = len("".join(text.strip()[:offset].split()))
+        for number, line in enumerate(self.lines[start.line - 1 :] if start.line else (), start=start.line):
+            column = start.column - 1 if number == start.line else 0
+            if number > start.line or line[column : column + 1] not in (">", "|"):
+                printed = [at for at in range(column, len(line)) if not line[at].isspace()]
+                if ahead < len(printed):
+                    return Location(start.file, number, printed[ahead] + 1)
+                ahead -= len(printed)
+        return start
 
     def locate(self, keys: Keys, *, key: bool = False) -> Location:
         if key and keys in self.keys_at:
@@ -64,7 +77,7 @@ def read_document(path: Path) -> Document:
 
     yaml = YAML(typ="safe", pure=True)
     try:
-        root = yaml.compose(path.read_bytes())
+        root = yaml.compose(content := path.read_bytes())
     except OSError as error:
         raise stop(f"cannot read the spec: {error.strerror}") from None
     except MarkedYAMLError as error:
@@ -80,6 +93,7 @@ def read_document(path: Path) -> Document:
     if root is None:
         raise stop("the spec is empty; begin with a section such as 'parameters:'", 1, 1)
     document = Document(None, str(path), path.resolve().parent)
+    document.lines = content.decode("utf-8", "replace").lstrip("\ufeff").splitlines()
     document.data = _Converter(yaml, document).convert(root, ())
     return document
 

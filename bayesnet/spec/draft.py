@@ -19,6 +19,7 @@ class Draft:
     declared: dict[str, Entry] = field(default_factory=dict)  # also those that could not be built
     states: dict[str, States] = field(default_factory=dict)
     nodes: dict[str, Node] = field(default_factory=dict)
+    headers: dict[str, list[str]] = field(default_factory=dict)  # of each observation's table
     abandoned: set[str] = field(default_factory=set)
     warnings: list[Fault] = field(default_factory=list)
     # Steps that need the whole graph, by the node that they finish. The last ones need the others done.

@@ -67,17 +67,20 @@ class Entry:
         self.references.append((name, location or self.location, self.node))
         return name
 
+    def _within(self, offset: int) -> Location:
+        return self.document.locate_within(self.location, str(self.value), offset)
+
     def _parse[T](self, read: Callable[[Source], T]) -> T | None:
         try:
             return read(Source.parse(str(self.value)))
         except FormulaError as error:
-            self.fault(str(error), self.location.shifted(error.offset))
+            self.fault(str(error), self._within(error.offset))
             return None
 
     def _refer_all(self, formulas: list[Any], own: dict[str, Formula]) -> None:
         for step in (step for formula in formulas for step in formula.steps):
             if isinstance(step, Name) and step.name not in own:
-                self.refer(step.name, self.location.shifted(step.offset))
+                self.refer(step.name, self._within(step.offset))
 
     def formula(self) -> Formula:
         """A fault gives a stand-in, so that the rest of the node is checked too."""

@@ -53,11 +53,12 @@ OPERATORS: dict[str, Function] = {
 
 _SAME_IN_BOTH_BACKENDS = (
     "abs", "arccos", "arcsin", "arctan", "ceil", "cos", "cosh", "erf", "erfc", "exp", "expit", "expm1", "floor",
-    "gamma", "gammaln", "log", "log10", "log1p", "log2", "round", "sign", "sin", "sinh", "sqrt", "tan", "tanh",
+    "gamma", "gammaln", "log", "log10", "log1p", "log2", "sign", "sin", "sinh", "sqrt", "tan", "tanh",
 )  # fmt: skip
 
 FUNCTIONS: dict[str, Function] = {
     **{name: _unary(name) for name in _SAME_IN_BOTH_BACKENDS},
+    "round": lambda xp, x, digits=0.0: xp.round(x * 10.0**digits) / 10.0**digits,
     "logit": lambda xp, p: xp.log(p) - xp.log1p(-p),
     "softplus": lambda xp, x: xp.logaddexp(0.0, x),
     "normal_cdf": lambda xp, x: xp.erfc(-x / 2**0.5) / 2,

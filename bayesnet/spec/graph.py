@@ -38,6 +38,8 @@ class Spec:
         return {name: index for index, name in enumerate(nx.lexicographical_topological_sort(self.graph))}
 
     def __getitem__(self, name: str) -> Node:
+        if not isinstance(name, str):
+            raise BayesnetError(f"name one node, not {name!r}")
         if name not in self.nodes:
             raise BayesnetError(f"there is no node '{name}'; {suggestion(name, self.nodes)}")
         return self.nodes[name]

@@ -20,7 +20,9 @@ def _joined(options: list[Labels]) -> Labels:
     if all(options):
         return tuple(dict.fromkeys(label for each in options for label in each or ()))
     if any(options):
-        raise LabelError("some branches give a label and others a number; make them alike")
+        raise LabelError(
+            "some branches give a label and others a number; make them alike (one text option makes all of them labels)"
+        )
     return None
 
 

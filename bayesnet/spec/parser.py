@@ -55,8 +55,13 @@ class Source:
         text = re.sub(r"\s", " ", text).strip()
         if not text:
             raise FormulaError("the formula is empty")
-        if found := re.search(r"\d,0\d\d", text):
-            raise FormulaError("write numbers without a comma between thousands", found.start())
+        bare = re.sub(r"'[^']*'|\"[^\"]*\"", lambda label: "_" * len(label[0]), text)
+        if found := re.search(r"\d,\d{3}\b" if ", " in text else r"\d,0\d\d", bare):
+            raise FormulaError("write a number with no comma in it, and a space after each comma", found.start())
+        if found := re.search(r"(?<=\d) ?% *([-+*/),]|$)", bare):
+            raise FormulaError("write a percentage as a fraction, such as 0.05", found.start())
+        if "#" in bare:
+            raise FormulaError("a formula cannot hold a comment; put it above the node", bare.index("#"))
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(text, mode="eval").body
@@ -68,8 +73,6 @@ class Source:
             ) from None
         except (RecursionError, MemoryError):
             raise FormulaError("the formula is too long; split it over several submodels") from None
-        if b"#" in text.encode()[tree.end_col_offset :]:
-            raise FormulaError("a formula cannot hold a comment; put it on a line of its own", text.rindex("#"))
         return cls(text, tree)
 
     def offset(self, node: ast.expr | ast.keyword) -> int:
@@ -113,6 +116,8 @@ class Source:
                 return [node.operand, Call(_SYMBOLS[type(node.op)], 1, at)]
             case ast.BinOp() if type(node.op) in _SYMBOLS:
                 return [node.left, node.right, Call(_SYMBOLS[type(node.op)], 2, at)]
+            case ast.BoolOp() if any(isinstance(each, ast.Constant) for each in node.values):
+                raise self.error(node, "'and' and 'or' join whole comparisons; write x == 1 or x == 2, or x in [1, 2]")
             case ast.BoolOp():
                 return [*node.values, *[Call(_SYMBOLS[type(node.op)], 2, at)] * (len(node.values) - 1)]
             case ast.IfExp():
@@ -143,6 +148,8 @@ class Source:
             raise self.error(
                 call, f"{function} of one value has no dimension to reduce, and formulas never reduce over draws"
             )
+        if function == "log" and len(call.args) == 2:
+            raise self.error(call, "log takes no base; write log10(x), log2(x) or log(x) / log(base)")
         if function not in FUNCTIONS:
             if function in _OTHER_SPELLINGS:
                 advice = f"write {_OTHER_SPELLINGS[function]}"

@@ -113,7 +113,9 @@ class PythonCall:
         arguments = dict(zip(self.inputs, map(float, numbers), strict=True))
         function = self.function
         try:
-            return float(self._batched(list(map(np.asarray, numbers))) if self.vectorized else function(**arguments))
+            if not self.vectorized:
+                return float(function(**arguments))
+            return np.asarray(self._batched([np.array([each], dtype=float) for each in numbers]), dtype=float).item()
         except Exception as error:
             shown = ", ".join(f"{key}={value:.6g}" for key, value in arguments.items())
             raise BayesnetError(f"{self.node}: {self.function_name}({shown}) raised {error!r}") from error
@@ -121,37 +123,52 @@ class PythonCall:
     def __call__(self, *inputs: Array) -> np.ndarray:
         """Call it once for the whole batch."""
         arrays = [np.asarray(each, dtype=float) for each in inputs]
-        if not self.vectorized:
-            return np.vectorize(self._at_point, otypes=[float])(*arrays)
+        shape = np.broadcast_shapes(*(each.shape for each in arrays))
+        result = self._at_once(arrays) if self.vectorized else np.vectorize(self._at_point, otypes=[float])(*arrays)
         try:
-            result = np.asarray(self._batched(arrays), dtype=float)
+            spread = np.broadcast_to(result, shape)
+        except ValueError:
+            raise self._not_elementwise(f"returned the shape {result.shape} for inputs of shape {shape}") from None
+        if spread.size > 1 and (result.shape != shape or not self._spot_checks):
+            self._spot_check(arrays, spread)
+        return spread
+
+    def _not_elementwise(self, what: str) -> BayesnetError:
+        return BayesnetError(
+            f"{self.node}: {self.function_name} {what}; make it elementwise, or set 'vectorized: false'"
+        )
+
+    def _at_once(self, arrays: list[np.ndarray]) -> np.ndarray:
+        try:
+            return np.asarray(self._batched(arrays), dtype=float)
         except BayesnetError:
             raise
         except Exception as error:
             self._at_point(*self._culprit(arrays))
-            raise BayesnetError(
-                f"{self.node}: {self.function_name} raised {error!r} on arrays that broadcast together, but works on "
-                "single numbers; make it elementwise, or set 'vectorized: false'"
-            ) from error
-        shape = np.broadcast_shapes(*(each.shape for each in arrays))
-        if result.shape != shape and not self._is_elementwise(arrays, result):
-            raise BayesnetError(
-                f"{self.node}: {self.function_name} returned the shape {result.shape} for inputs that broadcast to "
-                f"{shape}; make it elementwise, or set 'vectorized: false'"
-            )
-        return np.broadcast_to(result, shape)
+            raise self._not_elementwise(f"raised {error!r} on arrays, but works on single numbers") from error
 
-    def _is_elementwise(self, arrays: list[np.ndarray], result: np.ndarray) -> bool:
-        """A result may lack the axes of an input that was not used, but it may not be a sum over draws."""
-        try:
-            *columns, spread = np.broadcast_arrays(*arrays, result)
-        except ValueError:
-            return False
-        fits = spread.shape == np.broadcast_shapes(*(each.shape for each in arrays))
-        return fits and all(
-            np.isclose(self._at_point(*(each.flat[i] for each in columns)), spread.flat[i], atol=0, equal_nan=True)
-            for i in (0, -1)
-        )
+    @cached_property
+    def _spot_checks(self) -> list[int]:
+        return []
+
+    def _spot_check(self, arrays: list[np.ndarray], result: np.ndarray) -> None:
+        """A function that mixes the draws, or draws numbers of its own, gives another value for one of them alone."""
+        columns = np.broadcast_arrays(*arrays)
+        finite = np.flatnonzero(np.isfinite(result))
+        for index in (finite[0], finite[-1]) if len(finite) else ():
+            point = [each.flat[index] for each in columns]
+            alone, among_others = self._at_point(*point), result.flat[index]
+            if not np.isclose(alone, self._at_point(*point), rtol=1e-9, atol=0, equal_nan=True):
+                raise BayesnetError(
+                    f"{self.node}: {self.function_name} gives different values for the same inputs; "
+                    "make its random numbers chance nodes, and pass them in"
+                )
+            # Loose, since a solver may choose its steps for the whole batch.
+            if not np.isclose(alone, among_others, rtol=0.02, atol=0.02 * np.median(abs(result.flat[finite]))):
+                raise self._not_elementwise(
+                    f"gives {alone:.6g} for one set of inputs, but {among_others:.6g} among others"
+                )
+            self._spot_checks.append(index)
 
     def _culprit(self, arrays: list[np.ndarray]) -> list[float]:
         """Halve a batch that raises, down to one set of inputs."""

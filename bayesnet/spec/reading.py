@@ -99,6 +99,8 @@ def _check_references(draft: Draft, root: Entry) -> None:
             advice = f'if you mean the label, quote it: "{name}"'
         elif name in draft.declared:
             advice = suggestion(name, [other for other in draft.nodes if other.startswith(f"{name}.")])
+        elif name in draft.headers.get(str(user), ()):
+            advice = f"to use that column, add a constant '{name}', and 'given: {{{name}: {name}}}' here"
         else:
             visible = [
                 other for other, node in draft.nodes.items() if other != user and ("." in name or not node.owner)

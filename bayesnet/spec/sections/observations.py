@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesnet.errors import suggestion
+from bayesnet.spec.delimited import folded
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Entry
@@ -48,6 +49,7 @@ def _observation(draft: Draft, entry: Entry, role: Role) -> Evidence:
         cut=bool(entry["cut"].value),
         correlation=_correlation(draft, entry["correlation"], distribution, rows) if entry["correlation"] else None,
     )
+    draft.later(entry, lambda spec: _warn_of_unused_columns(draft, spec, entry, rows, node))
     draft.later(entry, lambda spec: _check_values(spec, node.name, rows), last=True)
     return node
 
@@ -123,6 +125,18 @@ def _set_decisions(spec: Spec, entry: Entry, node: Evidence) -> None:
         else:
             given[decision.name] = np.full(len(node.values), decision.current)
     spec.nodes[node.name] = replace(node, given=given)
+
+
+def _warn_of_unused_columns(draft: Draft, spec: Spec, entry: Entry, rows: Rows, node: Evidence) -> None:
+    used = set(map(folded, rows.sheet.used))
+    for above in spec.replayed_in_rows(node.inputs, node.given):
+        if (
+            above.role in (Role.CONSTANT, Role.DECISION)
+            and rows.sheet.has(above.name)
+            and folded(above.name) not in used
+        ):
+            advice = f"add 'given: {{{above.name}: {above.name}}}' if it holds each row's value"
+            draft.warn(entry["data"], f"the column '{above.name}' is not used, though that node bears on it; {advice}")
 
 
 def _check_values(spec: Spec, name: str, rows: Rows) -> None:

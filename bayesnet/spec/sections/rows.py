@@ -26,6 +26,7 @@ class Rows:
         measured = entry["column"].value if entry["column"] else entry["of"].value
         others = [each.value for _, each in entry["given"].children()]
         sheet = read_sheet(entry["data"], [measured, *others])
+        draft.headers[str(entry.node)] = sheet.headers
         if entry["column"] or sheet.has(measured):
             column = sheet.column(measured, entry["column"])
         elif len(sheet.headers) == 1:

@@ -1,0 +1,55 @@
+"""Exact answers, and tolerances from the Monte Carlo error."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy import special, stats
+
+ROOT = Path(__file__).parents[1]
+ERRORS_ALLOWED = 4.5
+
+
+def assert_moments(draws, mean, sd, effective=2_000, kurtosis=4):
+    draws = np.ravel(draws)
+    assert abs(draws.mean() - mean) < ERRORS_ALLOWED * sd / effective**0.5, (draws.mean(), mean)
+    assert abs(draws.std() / sd - 1) < ERRORS_ALLOWED * ((kurtosis - 1) / 4 / effective) ** 0.5, (draws.std(), sd)
+
+
+def assert_matches_grid(draws, grid, log_density, effective=1_500):
+    """The draws' distribution function against quadrature, at its deciles and in both tails."""
+    order = np.argsort(np.ravel(grid))
+    grid, cumulative = np.ravel(grid)[order], np.cumsum(special.softmax(np.ravel(log_density))[order])
+    for level in (0.02, *np.arange(0.1, 0.95, 0.1), 0.98):
+        at = grid[np.searchsorted(cumulative, level)]
+        step = np.min(grid[grid > at], initial=np.inf) - at
+        exact = cumulative[np.searchsorted(grid, at, side="right") - 1]
+        found = np.mean(np.ravel(draws) <= at + step / 2)
+        assert abs(found - exact) < ERRORS_ALLOWED * (exact * (1 - exact) / effective) ** 0.5, (level, found, exact)
+
+
+def assert_within_error(value, se, exact):
+    assert abs(value - exact) <= ERRORS_ALLOWED * se + 1e-9 * abs(exact), (value, se, exact)
+
+
+def gain_from_knowing(mean, sd):
+    """E max(X, 0) - max(E X, 0), for a normal X."""
+    return sd * stats.norm.pdf(mean / sd) - abs(mean) * stats.norm.sf(abs(mean) / sd)
+
+
+def condition(mean, covariance, seen, values):
+    """The normal distribution of the elements after the first `seen`, given those."""
+    gain = np.linalg.solve(covariance[:seen, :seen], covariance[:seen, seen:]).T
+    return mean[seen:] + gain @ (values - mean[:seen]), covariance[seen:, seen:] - gain @ covariance[:seen, seen:]
+
+
+def matern52(x, lengthscale):
+    r = 5**0.5 * abs(np.subtract.outer(x, x)) / lengthscale
+    return (1 + r + r * r / 3) * np.exp(-r)
+
+
+def posterior(fit, name):
+    return fit.idata["posterior"][name].to_numpy().ravel()
+
+
+def samplers(fit):
+    return [record.sampler for record in fit._calibration.records]
