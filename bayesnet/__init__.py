@@ -7,12 +7,13 @@ from bayesnet.diagram import Diagram, load
 from bayesnet.errors import BayesnetError, BayesnetWarning, SpecError
 
 if TYPE_CHECKING:
+    from bayesnet.decision.from_draws import Draws
     from bayesnet.fit import Fit, open_fit
 
-__all__ = ["BayesnetError", "BayesnetWarning", "Diagram", "Fit", "SpecError", "load", "open_fit"]
+__all__ = ["BayesnetError", "BayesnetWarning", "Diagram", "Draws", "Fit", "SpecError", "load", "open_fit"]
 
 # These take a second to import, which checking a spec should not wait for.
-_HOME_OF = {"Fit": "bayesnet.fit", "open_fit": "bayesnet.fit"}
+_HOME_OF = {"Draws": "bayesnet.decision.from_draws", "Fit": "bayesnet.fit", "open_fit": "bayesnet.fit"}
 
 
 def __getattr__(name: str) -> Any:

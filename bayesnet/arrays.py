@@ -3,7 +3,7 @@
 Model code is written once against `xp`, which is `NUMPY` here or its PyTensor twin in the compiler.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,6 +52,21 @@ def apply(function: Callable[..., Array], *values: Named) -> Named:
     return Named(function(*(value.over(dims) for value in values)), dims)
 
 
+type Values = dict[str, Named]
+
+
+def aligned(names: Iterable[str], values: Values, *others: Named) -> tuple[dict[str, Array], tuple[str, ...]]:
+    """The named values as arrays that broadcast together and with `others`, and their dimensions."""
+    used = {name: values[name] for name in names}
+    dims = joint_dims(*used.values(), *others)
+    return {name: value.over(dims) for name, value in used.items()}, dims
+
+
+def evaluate(xp: Backend, expression: Any, values: Values) -> Named:
+    arrays, dims = aligned(expression.names, values)
+    return Named(expression.evaluate(xp, arrays), dims)
+
+
 class NumpyBackend:
     """NumPy, with the few operations that it and PyTensor spell differently."""
 
@@ -98,6 +113,9 @@ class NumpyBackend:
             known = (factor[..., row : row + 1, :row] @ solved[..., :row, :])[..., 0, :]
             solved[..., row, :] = (right[..., row, :] - known) / factor[..., row, row, None]
         return solved
+
+    def log_density(self, distribution: Any, values: dict[str, Array], outcome: Array) -> Array:
+        return distribution.law(values).logpdf(outcome)
 
     def black_box(self, function: Any, inputs: Sequence[Array]) -> Array:
         return function(*inputs)

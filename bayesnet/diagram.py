@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayesnet.errors import BayesnetError, BayesnetWarning, suggestion
-from bayesnet.files import PathLike
+from bayesnet.files import PathLike, output_path, write_whole
+from bayesnet.spec.criteria import named_criterion
 from bayesnet.spec.document import document_of, read_document
+from bayesnet.spec.foreign import SUFFIXES, read_foreign
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Evidence
 from bayesnet.spec.reading import read_spec
@@ -24,10 +26,11 @@ if TYPE_CHECKING:
 
 
 def load(path: PathLike) -> "Diagram":
-    """Read and check a spec. Raises `SpecError`, which lists every fault."""
+    """Read and check a spec in YAML, BIFXML or XDSL. Raises `SpecError`, which lists every fault."""
     if isinstance(path, Mapping):
         raise BayesnetError("load takes a path; for a mapping, use Diagram.from_dict")
-    return Diagram(read_spec(read_document(Path(path))))._warned()
+    path = Path(path)
+    return Diagram(read_spec(read_foreign(path) if path.suffix.lower() in SUFFIXES else read_document(path)))._warned()
 
 
 class Diagram:
@@ -78,6 +81,16 @@ class Diagram:
                 "A PyMC model ignores cuts: in it, all the data inform everything.", BayesnetWarning, stacklevel=2
             )
         return whole_model(self._model, evidence, future)
+
+    def to_bifxml(self, path: PathLike, criterion: str | None = None) -> Path:
+        """Write a diagram of discrete unknowns, with one criterion, for other programs."""
+        from bayesnet.compiler.forward import Forward
+        from bayesnet.compiler.posterior import Posterior
+        from bayesnet.report.bifxml import to_bifxml
+
+        valued = named_criterion(self.spec, criterion) if self.spec.criteria else None
+        content = to_bifxml(Forward(self._model, Posterior(1, 1_024), 0), valued)
+        return write_whole(output_path(path, "BIFXML", ".xml"), content)
 
     def fit(
         self,

@@ -1,6 +1,7 @@
 """A calibrated diagram, as users hold it. It only hands their questions on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,22 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from bayesnet import prediction
+from bayesnet import estimates, prediction
 from bayesnet.compiler.forward import Forward
-from bayesnet.decision import comparison, information, robustness, solving
+from bayesnet.decision import estimation, information, robustness
 from bayesnet.decision.choice import Choice
+from bayesnet.decision.comparison import Comparison
 from bayesnet.decision.problem import Problem
+from bayesnet.decision.sweep import Sweep, sweep
 from bayesnet.diagram import Diagram
-from bayesnet.errors import BayesnetError, listing, suggestion
+from bayesnet.errors import BayesnetError, listing
 from bayesnet.files import PathLike, output_path, staged, write_whole
 from bayesnet.inference import checks, groups, storage, weighing
 from bayesnet.inference.calibration import Calibration
 from bayesnet.report.findings import Findings
 from bayesnet.results import Check, Result, announce
+from bayesnet.spec.criteria import Definition, named_criterion, typed_criterion
+from bayesnet.spec.nodes import Computed
 
 
 def open_fit(path: PathLike, *, code_folder: PathLike | None = None) -> "Fit":
@@ -32,12 +37,15 @@ def open_fit(path: PathLike, *, code_folder: PathLike | None = None) -> "Fit":
     return fit
 
 
+def _names(one_or_more: Any) -> list:
+    return [one_or_more] if isinstance(one_or_more, str) else list(one_or_more)
+
+
 class Fit:
     def __init__(self, calibration: Calibration) -> None:
         self._calibration, self._spec = calibration, calibration.model.spec
         self._forward = Forward(calibration.model, calibration.posterior, calibration.seed)
-        self._problems: dict[str, Problem] = {}
-        self._choices: dict[str, Choice] = {}
+        self._choices: dict[tuple[str, bool], Choice] = {}
 
     @property
     def diagram(self) -> Diagram:
@@ -68,16 +76,34 @@ class Fit:
         announce(result.warnings)
         return result
 
-    def _problem(self, criterion: str | None) -> Problem:
-        criteria = {each.name: each for each in self._spec.criteria}
-        if not criteria:
-            raise BayesnetError("the spec has no utilities or losses to decide by; add one")
-        if criterion is None and len(criteria) > 1:
-            raise BayesnetError(f"name the criterion: the spec has {listing(criteria)}")
-        name = next(iter(criteria)) if criterion is None else criterion
-        if not isinstance(name, str) or name not in criteria:
-            raise BayesnetError(f"there is no utility or loss '{name}'; {suggestion(name, criteria)}")
-        return self._problems.setdefault(name, Problem(self._forward, criteria[name]))
+    def _population(self, given: float | None) -> float:
+        if given is not None and not 0 < given < float("inf"):
+            raise BayesnetError(f"population must be a number above 0, but is {given!r}")
+        return given or self._spec.population
+
+    def _typed(self, section: str, name: str, definition: Definition) -> Problem:
+        node = typed_criterion(self._spec, section, name, definition)
+        return Problem(self._forward.with_nodes(node), name, self._spec.limited_memory)
+
+    def _choice(
+        self,
+        criterion: str | None,
+        loss: Definition | None = None,
+        utility: Definition | None = None,
+        memory: str | None = None,
+    ) -> Choice:
+        if sum(each is not None for each in (criterion, loss, utility)) > 1:
+            raise BayesnetError("give only one of a criterion's name, loss= and utility=")
+        if memory not in (None, "full", "limited"):
+            raise BayesnetError(f"memory is 'full' or 'limited', not {memory!r}")
+        limited = self._spec.limited_memory if memory is None else memory == "limited"
+        for section, name, definition in (("losses", "typed_loss", loss), ("utilities", "typed_utility", utility)):
+            if definition is not None:
+                return Choice.of(replace(self._typed(section, name, definition), limited_memory=limited))
+        key = named_criterion(self._spec, criterion).name, limited
+        if key not in self._choices:
+            self._choices[key] = Choice.of(Problem(self._forward, *key))
+        return self._choices[key]
 
     def predict(self, node: str, given: Mapping[str, Any] | None = None, *, samples: int | None = None) -> xr.DataArray:
         """Samples of a node, over `sample`, `row` (with `given`) and each decision that it depends on.
@@ -89,20 +115,123 @@ class Fit:
         announce(values.attrs["warnings"])
         return values
 
-    def decide(self, criterion: str | None = None) -> Choice:
-        """The best option by expected value. The name may be left out where there is one criterion."""
-        problem = self._problem(criterion)
-        if problem.criterion.name not in self._choices:
-            self._choices[problem.criterion.name] = solving.decide(problem)
-        return self._shown(self._choices[problem.criterion.name])
+    def estimate(
+        self,
+        node: str | Sequence[str],
+        loss: str | Callable = "squared",
+        *,
+        given: Mapping[str, Any] | None = None,
+        weight: str | Callable | None = None,
+        eigenspaces: bool = False,
+        **settings: Any,
+    ) -> estimation.Estimate:
+        """The best point prediction of a node, or of several, for each row and option.
 
-    def compare(self) -> comparison.Comparison:
-        """Every criterion's choice, side by side."""
-        return self._shown(comparison.compare([self.decide(each.name) for each in self._spec.criteria]))
+        `loss` is a name, with its `settings`, or a function of the action and the outcome.
+        """
+        samples = estimates.samples_of(self._forward, node, given)
+        return self._shown(estimation.estimate(samples, loss, estimates.read_weight(weight), eigenspaces, settings))
 
-    def value_of_information(self, *, criterion: str | None = None) -> information.Information:
-        """What it is worth to know every parameter, emulator and discrepancy before deciding."""
-        return self._shown(information.value_of_information(self._problem(criterion)))
+    def decide(
+        self,
+        criterion: str | None = None,
+        *,
+        loss: Definition | None = None,
+        utility: Definition | None = None,
+        memory: str | None = None,
+    ) -> Choice:
+        """The best option by expected value. The name may be left out where there is one criterion.
+
+        A `loss` or `utility` is a new criterion: a formula, a long form, or a function of nodes.
+        """
+        return self._shown(self._choice(criterion, loss, utility, memory))
+
+    def compare(
+        self,
+        criteria: Sequence[str] | None = None,
+        *,
+        losses: Mapping[str, Definition] | None = None,
+        utilities: Mapping[str, Definition] | None = None,
+    ) -> Comparison:
+        """The spec's criteria, or those named, and any new ones: each one's choice, and its regret under the others."""
+        names = [each.name for each in self._spec.criteria] if criteria is None else _names(criteria)
+        typed = [
+            (section, *each)
+            for section, new in (("losses", losses), ("utilities", utilities))
+            for each in (new or {}).items()
+        ]
+        choices = [*map(self._choice, names), *(Choice.of(self._typed(*each)) for each in typed)]
+        return self._shown(Comparison.of(choices or [self._choice(None)]))
+
+    def sweep(self, constant: str, values: Sequence[float], criterion: str | None = None) -> Sweep:
+        """The choice at each value of a constant, where it switches, and each option's chance of being best."""
+        return self._shown(sweep(self._choice(criterion).problem, constant, values, self._calibration.evidence))
+
+    def value_of_information(
+        self,
+        known: str | Sequence[str] | None = None,
+        criterion: str | None = None,
+        *,
+        size: int | None = None,
+        population: float | None = None,
+        paid_from: str | None = None,
+        estimate: str | None = None,
+        loss: Definition | None = None,
+        utility: Definition | None = None,
+        weight: str | Callable | None = None,
+        **settings: Any,
+    ) -> information.Information:
+        """What it is worth to know some nodes or studies before the first decision.
+
+        With none named: every parameter, emulator and discrepancy, but no chance node. With
+        `estimate`, it is the fall in the expected `loss` of predicting that node.
+        """
+        names, population = None if known is None else _names(known), self._population(population)
+        if estimate is not None:
+            options = {
+                "weight": estimates.read_weight(weight),
+                "size": size,
+                "population": population,
+                "settings": settings,
+            }
+            return self._shown(
+                estimates.information_for_estimate(self._forward, estimate, names, loss=loss or "squared", **options)
+            )  # type: ignore[arg-type]
+        if settings or weight:
+            raise BayesnetError(f"'{next(iter(settings), 'weight')}' is not an option here, except with estimate=")
+        choice = self._choice(criterion, loss, utility)
+        return self._shown(
+            information.value_of_information(choice, names, size=size, population=population, paid_from=paid_from)
+        )
+
+    def rank_information(
+        self,
+        groups: Sequence[str | Sequence[str]] | None = None,
+        criterion: str | None = None,
+        *,
+        population: float | None = None,
+    ) -> information.Ranking:
+        """Each unknown and each study, or each of some groups, by its value net of cost."""
+        lists = None if groups is None else [_names(each) for each in _names(groups)]
+        return self._shown(information.rank(self._choice(criterion), lists, self._population(population)))
+
+    def study_size(
+        self,
+        study: str | Sequence[str],
+        sizes: Sequence[int] | None = None,
+        criterion: str | None = None,
+        *,
+        population: float | None = None,
+    ) -> information.Ranking:
+        """A study's net value at each size, and the best size. By default, from an eighth of its own to 16 times it."""
+        return self._shown(
+            information.study_sizes(self._choice(criterion), _names(study), sizes, self._population(population))
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """Each parameter's mean, spread and convergence."""
+        announce(self.warnings)
+        return checks.convergence(self._calibration, self.idata).table
 
     def rivals(self) -> pd.DataFrame:
         """Each state of each discrete parameter: its probability before and after, and its Bayes factor."""
@@ -121,22 +250,28 @@ class Fit:
             "leave_one_out": checks.leave_one_out(calibration, idata),
             "conflict": checks.conflict(calibration),
             "learning": checks.learning(calibration, self._forward, idata),
-            "power_scaling": robustness.power_scaling(self._forward, [c for c in choices if c.options.count > 1]),
+            "power_scaling": robustness.power_scaling(choices),
         }
         return {name: check for name, check in found.items() if len(check.table)}
 
     @cached_property
     def findings(self) -> Findings:
         """All that the report shows."""
-        criteria = [each.name for each in self._spec.criteria]
+        comparison = self.compare() if self._spec.criteria else None
+        perfect, rankings, skipped = information.overview(comparison.choices.values() if comparison else ())
         return Findings(
             spec=self._spec,
             seed=self.seed,
-            notes=self.notes,
+            notes=[*self.notes, *skipped],
             fit_warnings=self.warnings,
-            comparison=self.compare() if criteria else None,
-            information=[
-                self.value_of_information(criterion=name) for name in criteria if self._problem(name).decisions
+            comparison=comparison,
+            information=perfect,
+            rankings=rankings,
+            sweeps=[
+                self.sweep(node.name, node.sweep, choice.criterion)
+                for node in self._spec.of_type(Computed)
+                for choice in (comparison.choices.values() if comparison and node.sweep else ())
+                if choice.problem.decisions
             ],
             rivals=self.rivals(),
             checks=self.checks,

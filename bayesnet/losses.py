@@ -1,5 +1,7 @@
 """Losses of an action `a` when the outcome is `y`, for formulas and for Python alike."""
 
+from collections.abc import Callable
+
 from bayesnet.arrays import Array, Backend
 
 
@@ -9,6 +11,14 @@ def squared(xp: Backend, a: Array, y: Array) -> Array:
 
 def absolute(xp: Backend, a: Array, y: Array) -> Array:
     return xp.abs(a - y)
+
+
+def power(xp: Backend, a: Array, y: Array, p: Array) -> Array:
+    return xp.power(xp.abs(a - y), p)
+
+
+def zero_one(xp: Backend, a: Array, y: Array, tolerance: Array) -> Array:
+    return xp.indicator(xp.abs(a - y) > tolerance) + 0 * (a - y)  # NaN stays NaN
 
 
 def quantile(xp: Backend, a: Array, y: Array, q: Array) -> Array:
@@ -31,4 +41,11 @@ def divergence(xp: Backend, a: Array, y: Array, power: Array) -> Array:
     return xp.where(at_zero, xp.xlogy(y, y / a) + a - y, xp.where(at_minus_one, xp.xlogy(a, a / y) + y - a, general))
 
 
-LOSSES = {loss.__name__: loss for loss in (squared, absolute, quantile, linex, ratio, divergence)}
+def potential(xp: Backend, a: Array, y: Array, density: Callable[[Array], Array]) -> Array:
+    """log f(0) - log f(a - y). `density` gives log f."""
+    return density(xp.zeros_like(a - y)) - density(a - y)
+
+
+LOSSES: dict[str, Callable[..., Array]] = {
+    loss.__name__: loss for loss in (squared, absolute, power, zero_one, quantile, linex, ratio, divergence, potential)
+}

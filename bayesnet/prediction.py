@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from bayesnet.arrays import NUMPY, ROW, Named
+from bayesnet.arrays import ROW, Named
+from bayesnet.decision.estimation import cell_labels
+from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.problem import range_warnings
 from bayesnet.errors import BayesnetError, suggestion
-from bayesnet.samples import SAMPLE, SAMPLES_PER_ROUND, Simulator
+from bayesnet.samples import SAMPLE, SAMPLES_PER_ROUND, Sampling, Simulator
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Decision, Evidence, Study
 
@@ -51,19 +54,11 @@ def read_given(spec: Spec, given: Any) -> dict[str, np.ndarray]:
     return {name: np.broadcast_to(each, max(lengths)) for name, each in columns.items()}
 
 
-def _readable(spec: Spec, name: str, values: np.ndarray) -> np.ndarray:
-    if name not in spec.labels:
-        return values
-    labels = spec.labels[name]
-    positions = np.nan_to_num(labels.positions(NUMPY, values), nan=len(labels)).astype(int)
-    return np.array([*labels.labels, "nan"])[positions]
-
-
 def predict(simulator: Simulator, name: str, given: Mapping[str, Any] | None, samples: int | None) -> xr.DataArray:
     spec, node = simulator.spec, value_node(simulator.spec, name)
     columns = read_given(spec, given) if given is not None else {}
     rounds = range(max(-(-int(samples or 1) // SAMPLES_PER_ROUND), 1))
-    simulation = simulator.run([name], {key: Named(each, (ROW,)) for key, each in columns.items()}, rounds=rounds)
+    simulation = simulator.run([name], {key: Named(each, (ROW,)) for key, each in columns.items()}, Sampling(rounds))
     value = simulation.values[name]
     decisions = [each for each in spec.of_type(Decision) if each.name in value.dims]
     data = value.over((SAMPLE, *[ROW] * bool(columns), *(each.name for each in decisions)))
@@ -73,11 +68,11 @@ def predict(simulator: Simulator, name: str, given: Mapping[str, Any] | None, sa
         data = np.repeat(data, rows, axis=1) if data.shape[1] < rows else data
         coords |= {"row": np.arange(rows)}
         coords |= {
-            key: ("row", _readable(spec, key, each))
+            key: ("row", spec.readable(key, each))
             for key, each in columns.items()
             if key not in (name, "sample", *coords)
         }
-    coords |= {each.name: list(each.states.labels) for each in decisions}
+    coords |= {each.name: list(map(each.label_of, each.levels())) for each in decisions}
     warnings = [*simulation.warnings, *range_warnings(spec.upstream([name], columns))]
     if cause := simulation.not_finite.get(name):
         warnings.append(
@@ -85,4 +80,15 @@ def predict(simulator: Simulator, name: str, given: Mapping[str, Any] | None, sa
         )
     dims = ("sample", *["row"] * bool(columns), *(each.name for each in decisions))
     attrs = {"warnings": warnings} | ({"units": node.unit} if node.unit else {})
-    return xr.DataArray(_readable(spec, name, data), coords, dims, name, attrs)
+    return xr.DataArray(spec.readable(name, data), coords, dims, name, attrs)
+
+
+def summarise(samples: xr.DataArray) -> pd.DataFrame:
+    """A row for each row and option: the mean and spread, or for labels the chance of each."""
+    values, batches = samples.to_numpy().reshape(samples.sizes["sample"], -1), Batches(samples["batch"].to_numpy())
+    if values.dtype.kind == "U":
+        columns = {f"P({label})": np.mean(values == label, axis=0) for label in np.unique(values)}
+    else:
+        columns = {"mean": values.mean(axis=0), "se": batches.error_of_mean(values), "sd": values.std(axis=0)}
+        columns |= dict(zip(("5%", "50%", "95%"), np.quantile(values, [0.05, 0.5, 0.95], axis=0), strict=True))
+    return pd.DataFrame(columns, cell_labels(samples.isel(sample=0, drop=True)))

@@ -2,6 +2,7 @@
 
 import html
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -9,6 +10,14 @@ from typing import ClassVar
 import pandas as pd
 
 from bayesnet.errors import BayesnetWarning
+
+
+def distinct(messages: Iterable[str]) -> list[str]:
+    """The same trouble, met again in other samples, differs only in the figures after its first sentence's colon."""
+    kept: dict[str, str] = {}
+    for each in messages:
+        kept.setdefault(each.partition(": ")[0], each)
+    return list(kept.values())
 
 
 def announce(messages: list[str]) -> None:

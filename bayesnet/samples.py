@@ -1,6 +1,6 @@
-"""What the forward function gives to the analyses, which know nothing else of the model."""
+"""What the analyses ask of the forward function. They know nothing else of the model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,17 +8,32 @@ import numpy as np
 
 from bayesnet.arrays import Named
 from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Node
 
 SAMPLE = "@sample"
-HALF = "@half"  # two independent sets of inner chance outcomes
+HALF = "@half"  # two independent sets of inner outcomes
+SUMMARY = "@summary"  # of a study's rows
 SAMPLES_PER_ROUND = 16_384
 BATCHES = 16
+
+
+@dataclass(frozen=True)
+class Sampling:
+    rounds: range = range(1)  # each adds 16,384 samples, or a few more
+    thin: int = 1  # simulate only about one sample in so many
+    averaged: tuple[str, ...] = ()  # nodes to average out of each sample, twice over along HALF
+    inner: int = 0  # outcomes in each such average
+    stressed: bool = False  # draw the noise toward its tails, and weigh the samples to make up for it
+
+
+PLAIN = Sampling()
 
 
 @dataclass
 class Simulation:
     values: dict[str, Named]  # each with SAMPLE first
     batch: np.ndarray  # of each sample; different batches are independent
+    weights: np.ndarray | None
     warnings: list[str]
     not_finite: dict[str, str]  # for each node that is not finite everywhere, where that begins
 
@@ -26,17 +41,22 @@ class Simulation:
 class Simulator(Protocol):
     spec: Spec
 
-    def run(
-        self,
-        names: Sequence[str],
-        given: Mapping[str, Named] | None = None,
-        *,
-        rounds: range = range(1),
-        thin: int = 1,
-        inner: int = 0,
-    ) -> Simulation:
-        """Each round adds 16,384 samples or a few more. A decision that is not given takes each of its options.
+    @property
+    def informed(self) -> Collection[str]:
+        """The unknowns that come from posterior draws. The others are noise."""
 
-        With `thin`, only about one sample in so many is simulated. With `inner`, chance is averaged
-        out of each sample twice, along HALF, over that many outcomes each time.
-        """
+    @property
+    def draws(self) -> int:
+        """How many posterior draws the samples share."""
+
+    @property
+    def exact_posterior(self) -> Sequence[Named]:
+        """Joint probabilities, for sets of discrete parameters whose posterior is known exactly."""
+
+    def with_nodes(self, *nodes: Node) -> "Simulator":
+        """The same worlds, with some nodes added or replaced."""
+
+    def run(
+        self, names: Sequence[str], given: Mapping[str, Named] | None = None, sampling: Sampling = PLAIN
+    ) -> Simulation:
+        """A decision that is not given takes each of its options. A study gives its summaries."""

@@ -21,10 +21,12 @@ def parser() -> ArgumentParser:
     root.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = root.add_subparsers(required=True, metavar="COMMAND")
 
-    def add(command: Callable[[Namespace], None], *, fits: bool = False) -> ArgumentParser:
+    def add(command: Callable[[Namespace], None], *, fits: bool = False, spec: str | None = None) -> ArgumentParser:
         own = subparsers.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         own.set_defaults(command=command)
-        own.add_argument("spec", type=Path, metavar="SPEC", help="a YAML spec, or a saved fit (.nc)")
+        own.add_argument(
+            "spec", type=Path, nargs=spec, metavar="SPEC", help="a spec (YAML, BIFXML or XDSL), or a saved fit"
+        )
         if fits:
             own.add_argument("--seed", type=int, help="makes the run repeatable")
             own.add_argument("--draws", type=int, help="in each chain (default: 1024)")
@@ -37,4 +39,31 @@ def parser() -> ArgumentParser:
     add(commands.check)
     add(commands.draw).add_argument("--out", type=Path, required=True, metavar="FILE", help=".svg, .png, .pdf or .dot")
     add(commands.run, fits=True).add_argument("--out", type=Path, required=True, metavar="FOLDER")
+    add(commands.fit, fits=True).add_argument("--out", type=Path, required=True, metavar="FILE.nc")
+
+    convert = add(commands.convert)
+    convert.add_argument("--out", type=Path, required=True, metavar="FILE.xml")
+    convert.add_argument("--criterion", metavar="NAME")
+
+    predict = add(commands.predict, fits=True)
+    predict.add_argument("node", metavar="NODE")
+    predict.add_argument("--given", action="append", default=[], metavar="NAME=A,B", help="set a node in each row")
+    predict.add_argument("--loss", metavar="NAME", help="give the best point prediction under this loss")
+    predict.add_argument("--setting", action="append", default=[], metavar="KEY=VALUE", help="of the loss, as psi=-2")
+
+    decide = add(commands.decide, fits=True)
+    decide.add_argument("--criterion", action="append", metavar="NAME", help="default: all of them")
+    decide.add_argument("--loss", metavar="FORMULA", help="a further criterion, to be minimised")
+    decide.add_argument("--utility", metavar="FORMULA", help="a further criterion, to be maximised")
+    decide.add_argument("--sweep", metavar="CONSTANT=A,B,C", help="show where the choice switches")
+
+    voi = add(commands.voi, fits=True, spec="?")
+    voi.add_argument("--known", action="append", metavar="A,B", help="nodes or studies known together; may be repeated")
+    voi.add_argument("--criterion", metavar="NAME", help="default: all of them")
+    voi.add_argument("--sizes", metavar="N,N", help="compare these sizes of the known study")
+    voi.add_argument("--population", type=float, help="how many decisions the information would serve")
+    tables = voi.add_argument_group("from your own draws, in place of a spec")
+    for name in ("parameters", "benefits", "costs", "effects"):
+        tables.add_argument(f"--{name}", type=Path, metavar="FILE.csv")
+    tables.add_argument("--willingness-to-pay", type=float, metavar="X")
     return root

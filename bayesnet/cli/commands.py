@@ -1,12 +1,15 @@
 """What each command does. Each imports only what it needs, so that `check` answers at once."""
 
 import os
+import re
+import sys
 from argparse import Namespace
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import bayesnet as bn
-from bayesnet.cli.terminal import say, show, show_warnings
+from bayesnet.cli.terminal import printable, say, show_warnings
+from bayesnet.files import output_path
 from bayesnet.spec.nodes import Evidence
 
 if TYPE_CHECKING:
@@ -26,7 +29,10 @@ def _diagram(arguments: Namespace) -> bn.Diagram:
 def _fit(arguments: Namespace) -> "Fit":
     options = {key: getattr(arguments, key) for key in _FIT_OPTIONS if getattr(arguments, key) is not None}
     if not _is_saved_fit(arguments):
-        return bn.load(arguments.spec).fit(**options)
+        diagram = bn.load(arguments.spec)
+        for warning in diagram.warnings if arguments.command is not run else ():
+            print(printable(f"Warning: {warning}"), file=sys.stderr)
+        return diagram.fit(**options)
     if options:
         raise bn.BayesnetError(
             f"{arguments.spec} is already fitted, so --{next(iter(options))} cannot apply; leave it out"
@@ -57,31 +63,114 @@ def run(arguments: Namespace) -> None:
     if arguments.out.is_file():
         raise bn.BayesnetError(f"{arguments.out} is a file; --out takes a folder")
     os.environ["MPLBACKEND"] = "agg"
-    fit = _fit(arguments)
+    fitted = _fit(arguments)
+    from bayesnet.cli import views
     from bayesnet.progress import waiting
-    from bayesnet.report import tables
 
     with waiting("Deciding, checking and writing the report"):
-        fit.write(arguments.out)
-    findings = fit.findings
+        fitted.write(arguments.out)
     if arguments.json:
-        print(findings.to_json(), end="")
+        print(fitted.findings.to_json(), end="")
         return
-    say(fit.diagram.name, "bold")
-    show_warnings(findings.warnings)
-    say(" ".join(findings.notes), "dim")
-    if len(findings.rivals):
-        show(tables.of_rivals(findings.rivals))
-    if not findings.choices and "convergence" in findings.checks:
-        show(tables.of_check(findings.checks["convergence"]))
-    for choice in findings.choices:
-        if choice.options.decisions:
-            show(tables.of_choice(choice), with_note=choice is findings.choices[-1])
-    if findings.comparison and len(findings.choices) > 1:
-        show(tables.of_comparison(findings.comparison))
-    if findings.information:
-        show(tables.of_information(findings.information))
-    say("")
-    for choice in findings.choices:
-        say(choice.headline, "bold")
-    say(f"Wrote report.html, results.json and fit.nc to {arguments.out} (seed {fit.seed}).")
+    views.findings(fitted.findings)
+    say(f"Wrote report.html, results.json and fit.nc to {arguments.out} (seed {fitted.seed}).")
+
+
+def convert(arguments: Namespace) -> None:
+    """Write a discrete diagram as BIFXML."""
+    say(f"Wrote {_diagram(arguments).to_bifxml(arguments.out, arguments.criterion)}")
+
+
+def fit(arguments: Namespace) -> None:
+    """Calibrate, and save the fit for later questions."""
+    from bayesnet.cli import views
+
+    output_path(arguments.out, "a fit", ".nc")
+    fitted = _fit(arguments)
+    fitted.save(arguments.out)
+    views.calibration(fitted, arguments.json)
+    if not arguments.json:
+        say(f"Wrote {arguments.out} (seed {fitted.seed}).")
+
+
+def _assignments(texts: list[str]) -> dict[str, str]:
+    if wrong := [text for text in texts if "=" not in text]:
+        raise bn.BayesnetError(f"'{wrong[0]}' should be NAME=VALUE")
+    return {name.strip(): value for name, _, value in (text.partition("=") for text in texts)}
+
+
+def _list(text: str) -> list[str]:
+    if re.search(r"\d,0\d\d", text):
+        raise bn.BayesnetError(f"'{text}': commas part the values, so write numbers without them")
+    return [each.strip() for each in text.split(",")]
+
+
+def _number(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def predict(arguments: Namespace) -> None:
+    """Summarise a node's prediction, or give the best single value under a loss."""
+    from bayesnet.cli import views
+
+    given = {name: _list(values) for name, values in _assignments(arguments.given).items()}
+    settings = {key: _number(value) for key, value in _assignments(arguments.setting).items()}
+    if settings and not arguments.loss:
+        raise bn.BayesnetError("--setting belongs to a loss; add --loss")
+    fitted = _fit(arguments)
+    if arguments.loss:
+        views.estimate(fitted.estimate(arguments.node, arguments.loss, given=given, **settings), arguments.json)
+    else:
+        views.prediction(fitted.predict(arguments.node, given), arguments.json)
+
+
+def decide(arguments: Namespace) -> None:
+    """Choose among the options, under each criterion."""
+    from bayesnet.cli import views
+
+    swept = _assignments([arguments.sweep] if arguments.sweep else [])
+    if swept and (arguments.loss or arguments.utility):
+        raise bn.BayesnetError("--sweep takes the spec's own criteria; add the formula there")
+    fitted = _fit(arguments)
+    for constant, values in swept.items():
+        criteria = arguments.criterion or [each.name for each in fitted.diagram.spec.criteria] or [None]
+        views.sweeps(
+            [fitted.sweep(constant, list(map(_number, _list(values))), each) for each in criteria], arguments.json
+        )
+    if not swept:
+        losses, utilities = (
+            {f"typed_{key}": text} if (text := getattr(arguments, key)) else {} for key in ("loss", "utility")
+        )
+        views.comparison(fitted.compare(arguments.criterion, losses=losses, utilities=utilities), arguments.json)
+
+
+def voi(arguments: Namespace) -> None:
+    """Value information: perfect, about each unknown, and from each study."""
+    from bayesnet.cli import views
+
+    groups = arguments.known and [_list(each) for each in arguments.known]
+    scale = {} if arguments.population is None else {"population": arguments.population}
+    if (arguments.spec is None) == (arguments.parameters is None):
+        raise bn.BayesnetError("give either a spec, or --parameters with the outcomes of your own draws")
+    if arguments.sizes and (len(groups or ()) != 1 or arguments.spec is None):
+        raise bn.BayesnetError("--sizes needs a spec, and one --known that names a study")
+    if arguments.parameters:
+        outcomes = {key: getattr(arguments, key) for key in ("benefits", "costs", "effects", "willingness_to_pay")}
+        draws = bn.Draws(arguments.parameters, **outcomes)
+        views.information(
+            [draws.value_of_information(**scale)], [draws.rank_information(groups, **scale)], arguments.json
+        )
+        return
+    fitted = _fit(arguments)
+    criteria = (
+        [arguments.criterion] if arguments.criterion else [c.name for c in fitted.diagram.spec.criteria] or [None]
+    )
+    if arguments.sizes:
+        sizes = list(map(_number, _list(arguments.sizes)))
+        rankings = [fitted.study_size(groups[0], sizes, each, **scale) for each in criteria]
+    else:
+        rankings = [fitted.rank_information(groups, each, **scale) for each in criteria]
+    views.information([fitted.value_of_information(None, each, **scale) for each in criteria], rankings, arguments.json)

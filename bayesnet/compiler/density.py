@@ -11,21 +11,15 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesnet.arrays import DRAW, NUMPY, ROW, Array, Named
-from bayesnet.compiler.forward import from_noise
+from bayesnet.arrays import DRAW, NUMPY, ROW, Array, Named, Values, aligned
 from bayesnet.compiler.likelihood import Likelihood, Part
 from bayesnet.compiler.plan import Plan
-from bayesnet.compiler.replay import Values, aligned
 from bayesnet.compiler.terms import log_probability, row_log_density
 from bayesnet.compiler.watch import first_not_finite
-from bayesnet.spec.distribution import Distribution
+from bayesnet.compiler.worlds import from_noise
 from bayesnet.spec.nodes import Random
 
 _CELLS_AT_ONCE = 400_000
-
-
-def logpdf(distribution: Distribution, values: Mapping[str, Array], outcome: Array) -> Array:
-    return distribution.law(values).logpdf(outcome)
 
 
 @dataclass
@@ -52,7 +46,7 @@ class FromNoise:
     def variable(self, name: str, node: Random, values: Values, plan: Plan | None = None) -> Named:
         if name in self.states:
             value = Named(np.array(float(self.states[name])))
-            log_prior = log_probability(logpdf, node.distribution, values, value)
+            log_prior = log_probability(NUMPY, node.distribution, values, value)
             self.log_prior_of_states = self.log_prior_of_states + log_prior.over(self.batch)
         elif plan:
             noise = Named(self.standard_normal(name, len(plan.replicates)), (*self.batch, ROW))
@@ -95,7 +89,7 @@ class FromDraws:
 def log_likelihoods(likelihood: Likelihood) -> dict[str, np.ndarray]:
     """By observation, or by group of those that share a function."""
     dims = (*likelihood.variables.batch, ROW)
-    terms = {rows.plan.name: row_log_density(rows, logpdf).over(dims).sum(axis=-1) for rows in likelihood.independent}
+    terms = {rows.plan.name: row_log_density(rows).over(dims).sum(axis=-1) for rows in likelihood.independent}
     return terms | {", ".join(each.plan.name for each in g.members): g.log_density() for g in likelihood.groups}
 
 
@@ -174,7 +168,7 @@ def explain(likelihood: Likelihood, terms: Mapping[str, np.ndarray], impossible:
         for complaint, _ in distribution.complaints(arrays) if distribution else ():
             return f"in '{rows.plan.name}', {complaint}"
         if rows in likelihood.independent and distribution:
-            by_row = row_log_density(rows, logpdf).over((*likelihood.variables.batch, ROW))
+            by_row = row_log_density(rows).over((*likelihood.variables.batch, ROW))
             row = int((~np.isfinite(by_row)).reshape(-1, by_row.shape[-1]).sum(axis=0).argmax())
             value = rows.plan.evidence.values[row]
             return f"in '{rows.plan.name}', {distribution.text} cannot give the value {value:g} of row {row + 1}"

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from bayesnet.arrays import DRAW, NUMPY, REPEAT, Named, joint_dims
+from bayesnet.arrays import DRAW, NUMPY, REPEAT, Named, Values, joint_dims
 from bayesnet.compiler.noise import BLOCK, Noise, Selection, stream
 from bayesnet.compiler.posterior import Posterior
-from bayesnet.compiler.replay import Model, Values, stacked
+from bayesnet.compiler.replay import Model, stacked
 from bayesnet.emulation.paths import evaluate_paths
 from bayesnet.emulation.processes import Conditioned
 from bayesnet.spec.nodes import Function

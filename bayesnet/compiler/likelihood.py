@@ -8,10 +8,10 @@ from typing import Protocol
 import networkx as nx
 import numpy as np
 
-from bayesnet.arrays import ROW, Array, Backend, Named, apply
+from bayesnet.arrays import ROW, Array, Backend, Named, Values, apply, evaluate
 from bayesnet.compiler.gaussian import NormalGroup, NormalRows, join, normal_group, spread
 from bayesnet.compiler.plan import Plan, plan_rows
-from bayesnet.compiler.replay import Model, Values, evaluate, replay, stacked
+from bayesnet.compiler.replay import Model, replay, stacked
 from bayesnet.emulation.kernels import KERNELS
 from bayesnet.emulation.processes import JITTER, Conditioned, Points, Process
 from bayesnet.spec.distribution import Distribution

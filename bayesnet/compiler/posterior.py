@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bayesnet.arrays import Named
+
 
 @dataclass(frozen=True)
 class Sites:
@@ -22,6 +24,7 @@ class Posterior:
     values: dict[str, np.ndarray] = field(default_factory=dict)  # for a node with states, their position
     sites: dict[str, Sites] = field(default_factory=dict)
     frozen: frozenset[str] = frozenset()  # functions that a cut has tied to the draw, everywhere
+    exact: list[Named] = field(default_factory=list)  # joint probabilities of discrete parameters, where known exactly
 
     @property
     def size(self) -> int:

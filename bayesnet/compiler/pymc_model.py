@@ -8,16 +8,15 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesnet.arrays import ROW, Array, Named
+from bayesnet.arrays import ROW, Array, Named, Values, aligned
 from bayesnet.compiler import pymc_families
 from bayesnet.compiler.gaussian import DenseGroup, LowRankGroup, NormalGroup
 from bayesnet.compiler.likelihood import Likelihood, Part, Rows
 from bayesnet.compiler.plan import Plan
-from bayesnet.compiler.replay import Model, Values, aligned, replay, stacked
+from bayesnet.compiler.replay import Model, replay, stacked
 from bayesnet.compiler.tensors import TensorBackend
 from bayesnet.compiler.terms import at_rows, log_probability, row_log_density
 from bayesnet.emulation.processes import Conditioned
-from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.families import FAMILIES
 from bayesnet.spec.nodes import Computed, Decision, Evidence, Function, Observation, Random, Role, Study
 
@@ -40,19 +39,13 @@ class _ModelVariables:
     batch: tuple[str, ...] = ()
     standardise: bool = False  # so that NUTS starts and steps alike in any units
 
-    def logpdf(self, distribution: Distribution, values: Mapping[str, Array], outcome: Array) -> Array:
-        outcome = outcome.astype("int64") if distribution.discrete else outcome
-        shape = pt.add(outcome, *values.values()).shape
-        spread = {name: pt.broadcast_to(value, shape) for name, value in values.items()}
-        return pm.logp(pymc_families.variable(self.xp, distribution, spread), pt.broadcast_to(outcome, shape))
-
     def standard_normal(self, name: str, size: int) -> Array:
         return pm.Normal(name, shape=size)
 
     def variable(self, name: str, node: Random, values: Values, plan: Plan | None = None) -> Named:
         if name in self.states:
             state = Named(self.xp.number(self.states[name]))
-            pm.Potential(f"{name}.prior", log_probability(self.logpdf, node.distribution, values, state).data)
+            pm.Potential(f"{name}.prior", log_probability(self.xp, node.distribution, values, state).data)
             return state
         arrays, _ = aligned(node.inputs, values)
         options: dict[str, Any] = {"dims": _row_dim(plan), "shape": len(plan.replicates)} if plan else {}
@@ -80,7 +73,7 @@ class _ModelVariables:
 def _observe(rows: Rows, variables: _ModelVariables) -> None:
     evidence = rows.plan.evidence
     if rows.plan.enumerated or not isinstance(evidence, Observation):
-        pm.Potential(evidence.name, row_log_density(rows, variables.logpdf).data.sum())
+        pm.Potential(evidence.name, row_log_density(rows).data.sum())
         return
     arrays = {name: at_rows(rows, rows.values[name]).data for name in rows.distribution.names}
     observed = variables.xp.number(evidence.values)
@@ -155,8 +148,8 @@ def whole_model(model: Model, evidence: list[Evidence], future: bool) -> pm.Mode
 
 def _decision(node: Decision, xp: TensorBackend) -> Named:
     """Data to be set: the value itself, or for labels the position of the option."""
-    value = node.states.values[0] if node.current is None else node.current
-    if not node.states.are_text:
+    value = node.levels()[0] if node.current is None else node.current
+    if not (node.states and node.states.are_text):
         return Named(pm.Data(node.name, np.array(float(value))))
     return Named(node.states.at(xp, pm.Data(node.name, np.array(float(list(node.states.values).index(value))))))
 

@@ -4,16 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from bayesnet.arrays import Array, Backend, Named, joint_dims
+from bayesnet.arrays import Array, Backend, Named, Values, evaluate
 from bayesnet.emulation.emulator import Emulator
 from bayesnet.emulation.kernels import KERNELS
 from bayesnet.emulation.processes import Process, Stationary
 from bayesnet.spec import nodes
-from bayesnet.spec.formula import Expression
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Function, Node, Random
-
-type Values = dict[str, Named]
 
 
 class Unknowns(Protocol):
@@ -40,18 +37,6 @@ def replay(xp: Backend, order: Iterable[Node], values: Values, unknowns: Unknown
 
 def state_value(xp: Backend, node: Node, position: Named) -> Named:
     return Named(node.states.at(xp, position.data), position.dims) if node.states else position
-
-
-def aligned(names: Iterable[str], values: Values, *others: Named) -> tuple[dict[str, Array], tuple[str, ...]]:
-    """The named values as arrays that broadcast together and with `others`, and their dimensions."""
-    used = {name: values[name] for name in names}
-    dims = joint_dims(*used.values(), *others)
-    return {name: value.over(dims) for name, value in used.items()}, dims
-
-
-def evaluate(xp: Backend, expression: Expression, values: Values) -> Named:
-    arrays, dims = aligned(expression.names, values)
-    return Named(expression.evaluate(xp, arrays), dims)
 
 
 def stacked(xp: Backend, values: Sequence[Named], dims: Sequence[str]) -> Array:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import grad_not_implemented
 from pytensor.graph import Apply, Op
 
 from bayesnet.arrays import Array
+from bayesnet.compiler import pymc_families
+from bayesnet.spec.distribution import Distribution
 
 _SPELLINGS = {"equal": "eq", "not_equal": "neq", "less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge",
               "subtract": "sub"}  # fmt: skip
@@ -71,6 +74,12 @@ class TensorBackend:
 
     def solve_lower(self, factor: Array, right: Array) -> Array:
         return pt.linalg.solve_triangular(factor, right, lower=True, b_ndim=2)
+
+    def log_density(self, distribution: Distribution, values: dict[str, Array], outcome: Array) -> Array:
+        outcome = outcome.astype("int64") if distribution.discrete else outcome
+        shape = pt.add(outcome, *values.values()).shape
+        spread = {name: pt.broadcast_to(value, shape) for name, value in values.items()}
+        return pm.logp(pymc_families.variable(self, distribution, spread), pt.broadcast_to(outcome, shape))
 
     def black_box(self, function: Any, inputs: Sequence[Array]) -> Array:
         graph = function.symbolic(*inputs)

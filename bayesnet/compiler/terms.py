@@ -1,17 +1,12 @@
 """The log density of rows that are independent of each other, for either backend."""
 
-from collections.abc import Callable, Mapping
-
 import numpy as np
 
-from bayesnet.arrays import ROW, Array, Named, apply
+from bayesnet.arrays import ROW, Backend, Named, Values, aligned, apply, evaluate
 from bayesnet.compiler.likelihood import Rows
-from bayesnet.compiler.replay import Values, aligned, evaluate
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.nodes import Acceptance
 from bayesnet.spec.statistics import STATISTICS
-
-type LogPdf = Callable[[Distribution, Mapping[str, Array], Array], Array]
 
 
 def at_rows(rows: Rows, value: Named) -> Named:
@@ -19,20 +14,20 @@ def at_rows(rows: Rows, value: Named) -> Named:
     return value.take(ROW, replicates.setting_of_row) if replicates else value
 
 
-def log_probability(logpdf: LogPdf, distribution: Distribution, values: Values, outcome: Named) -> Named:
+def log_probability(xp: Backend, distribution: Distribution, values: Values, outcome: Named) -> Named:
     arrays, dims = aligned(distribution.names, values, outcome)
-    return Named(logpdf(distribution, arrays, outcome.over(dims)), dims)
+    return Named(xp.log_density(distribution, arrays, outcome.over(dims)), dims)
 
 
-def row_log_density(rows: Rows, logpdf: LogPdf) -> Named:
+def row_log_density(rows: Rows) -> Named:
     """With each row summed over the states of the enumerated chance nodes."""
     xp, evidence = rows.likelihood.xp, rows.plan.evidence
     if isinstance(evidence, Acceptance):
         return _acceptance(rows, evidence)
     values = {name: at_rows(rows, rows.values[name]) for name in rows.distribution.names}
-    total = log_probability(logpdf, rows.distribution, values, Named(xp.number(evidence.values), (ROW,)))
+    total = log_probability(xp, rows.distribution, values, Named(xp.number(evidence.values), (ROW,)))
     for node in rows.plan.enumerated:
-        weight = log_probability(logpdf, node.distribution, rows.values, rows.random(node, rows.values))
+        weight = log_probability(xp, node.distribution, rows.values, rows.random(node, rows.values))
         total = apply(xp.add, total, at_rows(rows, weight))
     summed = tuple(axis for axis, dim in enumerate(total.dims) if dim.startswith("@state"))
     if not summed:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesnet.arrays import Named, apply
-from bayesnet.compiler.replay import Model, Values
+from bayesnet.arrays import Named, Values, apply
+from bayesnet.compiler.replay import Model
 from bayesnet.spec.nodes import Function, Node, Random
 
 _TOLERATED_SHARE_OUTSIDE = 0.001
@@ -72,8 +72,8 @@ class Watch:
                 if share > _TOLERATED_SHARE_OUTSIDE:
                     low, high = runs.limits(column)
                     found.append(
-                        f"The emulator '{name}' is used outside its runs {during}: {share:.1%} of the values of "
-                        f"'{argument}' lie beyond {low:.4g} to {high:.4g} (they span {lows[:, column].min():.4g} to "
+                        f"The emulator '{name}' is used outside its runs of '{argument}' {during}: {share:.1%} of "
+                        f"the values lie beyond {low:.4g} to {high:.4g} (they span {lows[:, column].min():.4g} to "
                         f"{highs[:, column].max():.4g}). Add runs there, or narrow the input."
                     )
         return found

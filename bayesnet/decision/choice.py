@@ -1,117 +1,263 @@
 """The answer to "what should we do?" under one criterion."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesnet.decision.montecarlo import Batches, errors_in, is_dominated
+from bayesnet.decision import informed, risk
+from bayesnet.decision.montecarlo import error_from
 from bayesnet.decision.options import Options, describe
+from bayesnet.decision.outcomes import Outcomes
+from bayesnet.decision.policy import Policy
+from bayesnet.decision.problem import Problem, range_warnings
+from bayesnet.decision.solving import Solution, solve
+from bayesnet.errors import BayesnetError
 from bayesnet.numbers import with_error
 from bayesnet.results import Result
+from bayesnet.spec.nodes import Decision
 from bayesnet.spec.states import State
 
-INTERVAL = 0.9
-_TIE_COVERAGE = 0.99
+_MOST_OPTIONS_COMPARED = 25
 
 
-@dataclass(frozen=True)
-class Outcomes:
-    """The gain of each option in each sample. All options meet the same worlds."""
-
-    gains: np.ndarray  # samples × options
-    batches: Batches
-
-    @cached_property
-    def means(self) -> np.ndarray:
-        return self.gains.mean(axis=0)
-
-    @cached_property
-    def errors(self) -> np.ndarray:
-        return self.batches.error_of_mean(self.gains)
-
-    @cached_property
-    def dominated(self) -> np.ndarray:
-        """Which expected values rest on a few draws."""
-        gaps = self.means.max() - self.means
-        gaps[gaps.argmin()] = np.sort(np.append(gaps, np.inf))[1]
-        return is_dominated(self.gains, np.minimum(gaps, abs(self.means)))
-
-    def gaps_to(self, best: int) -> tuple[np.ndarray, np.ndarray]:
-        """How far each option falls short of one, and the standard error of that."""
-        shortfall = self.gains[:, [best]] - self.gains
-        return shortfall.mean(axis=0), self.batches.error_of_mean(shortfall)
-
-    def tied_with(self, best: int) -> np.ndarray:
-        gaps, errors = self.gaps_to(best)
-        rounding = 1e-12 * abs(self.means[best])
-        return (gaps <= errors_in(_TIE_COVERAGE) * errors + rounding) & (np.arange(len(gaps)) != best)
+class Figure(NamedTuple):
+    value: float
+    se: float
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Choice(Result):
-    exported = ("criterion", "maximise", "unit", "best", "expected", "se", "ties", "table")
+    exported = (
+        "criterion", "maximise", "unit", "best", "expected", "se", "exact", "certainty_equivalent", "ties",
+        "gain_over_baseline", "table", "rules",
+    )  # fmt: skip
 
-    criterion: str
-    maximise: bool
-    unit: str | None
-    options: Options
-    outcomes: Outcomes
-    position: int  # of the best option
-    immaterial: dict[str, State]  # decisions that the criterion does not depend on
-    chances_of_being_best: Callable[[], np.ndarray]
+    problem: Problem
+    solution: Solution
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Choice":
+        choice = cls(problem=problem, solution=solve(problem))
+        problem.warn(*range_warnings(problem.upstream))
+        idle = [f"'{problem.name}' does not depend on '{name}': any option will do." for name in choice._immaterial]
+        choice.warnings = [*problem.warnings, *idle]
+        return choice
 
     @property
-    def sign(self) -> int:
-        return 1 if self.maximise else -1
+    def criterion(self) -> str:
+        return self.problem.name
+
+    @property
+    def maximise(self) -> bool:
+        return self.problem.criterion.sign > 0
+
+    @property
+    def unit(self) -> str | None:
+        return self.problem.criterion.unit
+
+    @property
+    def exact(self) -> bool:
+        return self.solution.is_exact
+
+    @property
+    def options(self) -> Options:
+        return self.solution.options
+
+    @property
+    def _immaterial(self) -> dict[str, State]:
+        idle = [each for each in self.problem.spec.of_type(Decision) if each not in self.problem.decisions]
+        return {each.name: each.label_of(each.levels()[0] if each.baseline is None else each.baseline) for each in idle}
 
     @property
     def best(self) -> dict[str, State]:
-        return self.options[self.position] | self.immaterial
+        """The decisions before the first `observes`."""
+        chosen = self._immaterial | self.options[self.solution.position]
+        return {each.name: chosen[each.name] for each in self.problem.spec.stages[0].decisions}
+
+    @cached_property
+    def _expected(self) -> tuple[np.ndarray, np.ndarray]:
+        outcomes = self.solution.outcomes
+        return self.problem.criterion.sign * outcomes.mean_of(outcomes.gains) + 0.0, error_from(
+            outcomes.by_batch(outcomes.gains)
+        )
 
     @property
     def expected(self) -> float:
-        return float(self.sign * self.outcomes.means[self.position]) + 0.0
+        return float(self._expected[0][self.solution.position])
 
     @property
     def se(self) -> float:
-        return float(self.outcomes.errors[self.position])
+        return float(self._expected[1][self.solution.position])
+
+    def worth(self, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+        """Each option's sure gain of equal worth, and the same from each batch."""
+        if not (attitude := self.problem.attitude):
+            return outcomes.means, outcomes.batch_means
+        worth = attitude.certainty_equivalent(outcomes.gains, outcomes.weights)
+        return worth, worth + (outcomes.batch_means - outcomes.means) / attitude.slope(worth)
+
+    @property
+    def certainty_equivalent(self) -> Figure:
+        """The sure amount that is as good as the best option. With no attitude to risk, it is the expected value."""
+        worth, by_batch = (each[..., self.solution.position] for each in self.worth(self.solution.outcomes))
+        return Figure(self.problem.criterion.sign * float(worth) + 0.0, float(error_from(by_batch)))
+
+    def regret_of(self, values: dict[Decision, float]) -> Figure:
+        """How much worse than the best it is to fix some decisions, with the others chosen as well as can be."""
+        other = solve(self.problem.restricted(values))
+        (best, best_by_batch), (worth, by_batch) = (
+            (each[..., solution.position] for each in self.worth(solution.outcomes))
+            for solution in (self.solution, other)
+        )
+        return Figure(float(best - worth), float(error_from(best_by_batch - by_batch)))
+
+    @cached_property
+    def gain_over_baseline(self) -> Figure | None:
+        baselines = {each: each.baseline for each in self.problem.decisions if each.baseline is not None}
+        return self.regret_of(baselines) if baselines else None
+
+    @property
+    def _tied(self) -> np.ndarray:
+        return self.solution.outcomes.tied_with(self.solution.position) & self.solution.allowed.mask
 
     @property
     def ties(self) -> list[dict[str, State]]:
         """The options that cannot be told apart from the best."""
-        return [self.options[int(each)] for each in np.flatnonzero(self.outcomes.tied_with(self.position))]
+        return [self.options[int(each)] for each in np.flatnonzero(self._tied)]
+
+    @cached_property
+    def policy(self) -> Policy:
+        """Call it for what a later decision does, or print it."""
+        return Policy(self.options[self.solution.position], self.solution.policies, self._immaterial)
+
+    @property
+    def rules(self) -> pd.DataFrame | None:
+        return self.policy.table if self.solution.policies else None
+
+    @cached_property
+    def chance_best(self) -> np.ndarray:
+        """That each option would be chosen, were all but chance known."""
+        problem, known = self.problem, informed.perfect(self.problem)
+        if self.options.count == 1 or not known:
+            return (np.arange(self.options.count) == self.solution.position) * 1.0
+        try:
+            result = self.exact and informed.exactly(problem, known)
+            return (result or informed.by_sampling(problem, [self.options, *self.solution.later], known, 4)).shares
+        except BayesnetError:  # too large to be solved again with everything known
+            return np.full(self.options.count, np.nan)
+
+    @property
+    def has_distributions(self) -> bool:
+        """An exact solution may have too many outcomes to list."""
+        return not self.exact or self.solution.outcomes.weights is not None
+
+    def _quantiles(self, levels: np.ndarray) -> np.ndarray:
+        outcomes, sign = self.solution.outcomes, self.problem.criterion.sign
+        if not self.has_distributions:
+            return np.full((len(levels), self.options.count), np.nan)
+        return replace(outcomes, gains=sign * outcomes.gains).quantiles(levels) + 0.0
+
+    @cached_property
+    def gaps(self) -> tuple[np.ndarray, np.ndarray]:
+        """How much less each option is worth than the best, and the standard errors of that."""
+        (worth, by_batch), best = self.worth(self.solution.outcomes), self.solution.position
+        return worth[best] - worth, error_from(by_batch[:, [best]] - by_batch)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each option. `lower` and `upper` bound the central 90% of its outcomes."""
-        outcomes = self.outcomes
-        lower, upper = np.quantile(self.sign * outcomes.gains, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2], axis=0)
-        gaps, gap_errors = outcomes.gaps_to(self.position)
-        columns = {
-            "expected": self.sign * outcomes.means + 0.0,
-            "se": outcomes.errors,
-            "lower": lower,
-            "upper": upper,
-            "gap": gaps,
-            "gap_se": gap_errors,
-            "chance_best": self.chances_of_being_best(),
-            "best": np.arange(len(gaps)) == self.position,
-            "tied": outcomes.tied_with(self.position),
+        solution = self.solution
+        columns = dict(zip(("expected", "se"), self._expected, strict=True))
+        if self.problem.attitude:
+            worth, by_batch = self.worth(solution.outcomes)
+            columns |= {
+                "certainty_equivalent": self.problem.criterion.sign * worth,
+                "certainty_equivalent_se": error_from(by_batch),
+            }
+        columns |= dict(
+            zip(
+                ("lower", "upper", "gap", "gap_se"), (*self._quantiles(np.array([0.05, 0.95])), *self.gaps), strict=True
+            )
+        )
+        columns |= {
+            "chance_best": self.chance_best,
+            "best": np.arange(self.options.count) == solution.position,
+            "tied": self._tied,
         }
+        if solution.allowed.constraints:
+            columns["allowed"] = solution.allowed.mask
+            columns |= {
+                f"holds_{each.name}": p
+                for each, p in zip(solution.allowed.constraints, solution.allowed.chances, strict=True)
+            }
         return pd.DataFrame(columns, self.options.index)
+
+    def leading(self, count: int = _MOST_OPTIONS_COMPARED) -> np.ndarray:
+        """The positions of the best few options, in the order of their values."""
+        order = np.lexsort((self.gaps[0], ~self.solution.allowed.mask))[:count]
+        is_shortlist = len(self.options.axes) == 1 and not all(each.states for each in self.options.decisions)
+        return order[np.lexsort(self.options.rows[order].T[::-1])] if is_shortlist else np.sort(order)
+
+    def nearly_best(self, within: float) -> pd.DataFrame:
+        """The allowed options whose gap to the best is at most `within`, in the criterion's units."""
+        return self.table[(self.table["gap"] <= within) & self.solution.allowed.mask].sort_values("gap")
+
+    def risk_profile(self, levels: Sequence[float] = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)) -> pd.DataFrame:
+        """Quantiles of each option's outcome."""
+        if not all(0 < each < 1 for each in levels):
+            raise BayesnetError("each level must be between 0 and 1")
+        return pd.DataFrame(self._quantiles(np.array(levels)).T, self.options.index, list(levels))
+
+    @property
+    def _distributions(self) -> Outcomes:
+        if not self.has_distributions:
+            raise BayesnetError(f"the outcomes of '{self.criterion}' are too many to list")
+        return self.solution.outcomes
+
+    def cvar(self, level: float = 0.95) -> pd.DataFrame:
+        """Each option's mean outcome in its worst cases, those beyond `level`."""
+        if not 0 < level < 1:
+            raise BayesnetError(f"level must be between 0 and 1, such as 0.95, but is {level!r}")
+        mean, error = risk.worst_mean(self._distributions, 1 - level)
+        return pd.DataFrame({"cvar": self.problem.criterion.sign * mean + 0.0, "se": error}, self.options.index)
+
+    def dominance(self) -> pd.DataFrame:
+        """Pairs among the leading options. All prefer one that dominates to order 1, and all who shun risk to order 2."""
+        kept, outcomes = self.leading(), self._distributions
+        weights = (
+            outcomes.weights
+            if outcomes.weights is None or outcomes.weights.shape[1] == 1
+            else outcomes.weights[:, kept]
+        )
+        orders = risk.dominance(replace(outcomes, gains=outcomes.gains[:, kept], weights=weights))
+        rows = [
+            (*(describe(self.options[int(kept[each])]) for each in pair), int(orders[*pair]))
+            for pair in np.argwhere(orders)
+        ]
+        return pd.DataFrame(rows, columns=["option", "dominates", "order"])
 
     @property
     def headline(self) -> str:
-        value = (
-            f"expected {'utility' if self.maximise else 'loss'} {with_error(self.expected, self.se)} {self.unit or ''}"
-        )
-        if not self.options.decisions:
-            return f"No decision bears on {self.criterion}: {value.strip()}."
-        text = f"Under {self.criterion}, choose {describe(self.options[self.position])}: {value.strip()}."
+        def amount(figure: tuple[float, float]) -> str:
+            return f"{with_error(*figure)} {self.unit or ''}".strip()
+
+        value = f"expected {'utility' if self.maximise else 'loss'} {amount((self.expected, self.se))}"
+        if self.problem.attitude:
+            value += f", as good as a sure {amount(self.certainty_equivalent)}"
+        steps = [f"choose {describe(self.options[self.solution.position])}"] * bool(self.options.decisions)
+        steps += ["follow the policy"] * bool(self.solution.policies)
+        if not steps:
+            return f"No decision bears on {self.criterion}: {value}."
+        text = f"Under {self.criterion}, {', then '.join(steps)}: {value}."
         if ties := self.ties:
-            more = f"; and {len(ties) - 3} more" if len(ties) > 3 else ""
-            text += f" It is a tie with {'; '.join(map(describe, ties[:3]))}{more}."
+            text += f" It is a tie with {'; '.join(map(describe, ties[:3]))}{f'; and {len(ties) - 3} more' * (len(ties) > 3)}."
+        if (gain := self.gain_over_baseline) and gain.value > 0:
+            text += f" That gains {amount(gain)} over the baseline."
         return text
+
+    def __repr__(self) -> str:
+        return super().__repr__() + (f"\n{self.policy}" if self.solution.policies else "")

@@ -1,21 +1,84 @@
 """Criteria side by side. They are never added."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from bayesnet.decision.choice import Choice
-from bayesnet.decision.options import describe
+from bayesnet.decision.choice import Choice, Figure
+from bayesnet.decision.options import Options, describe
+from bayesnet.decision.solving import solve, solve_among
 from bayesnet.results import Result
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Comparison(Result):
-    exported = ("choices", "table")
+    exported = ("table", "regret", "regret_se", "pareto")
 
     choices: dict[str, Choice]
-    table: pd.DataFrame
+
+    @classmethod
+    def of(cls, choices: Sequence[Choice]) -> "Comparison":
+        warnings = list(dict.fromkeys(warning for each in choices for warning in each.warnings))
+        return cls(choices={each.criterion: each for each in choices}, warnings=warnings)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        rows = {
+            name: {"choice": describe(c.best), "expected": c.expected, "se": c.se} for name, c in self.choices.items()
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("criterion")
+
+    @cached_property
+    def _regrets(self) -> list[list[Figure]]:
+        return [[_regret(chooser, judge) for judge in self.choices.values()] for chooser in self.choices.values()]
+
+    def _regret_frame(self, part: int) -> pd.DataFrame:
+        index = pd.Index(list(self.choices), name="chosen_by")
+        return pd.DataFrame([[each[part] for each in row] for row in self._regrets], index, list(self.choices))
+
+    @property
+    def regret(self) -> pd.DataFrame:
+        """What each criterion (a column) loses, in its own units, if another's first choice (a row) is taken."""
+        return self._regret_frame(0)
+
+    @property
+    def regret_se(self) -> pd.DataFrame:
+        return self._regret_frame(1)
+
+    @cached_property
+    def pareto(self) -> pd.DataFrame:
+        """The allowed first options that no other beats under every criterion, with their worth under each."""
+        choices = list(self.choices.values())
+        names = {each.name for choice in choices for each in choice.options.decisions}
+        decisions = [each for each in choices[0].problem.spec.stages[0].decisions if each.name in names]
+        listed = Options.grid(decisions, int(np.clip(400 ** (1 / max(len(decisions), 1)), 3, 41)))
+        if listed.count > 2_000:  # only those that some criterion has looked at
+            tried = [
+                {**c.options.values_at(c.solution.position), **c.options.values_at(int(i))}
+                for c in choices
+                for i in c.leading()
+            ]
+            listed = Options.listed(
+                decisions, np.unique([[row.get(d, d.levels()[0]) for d in decisions] for row in tried], axis=0)
+            )
+        columns, mask = {}, np.ones(listed.count, bool)
+        for choice in choices:
+            problem = replace(choice.problem, also=tuple(names), fixed_attitude=choice.problem.attitude, warnings=[])
+            if np.array_equal(choice.options.rows, listed.rows):
+                solution = choice.solution
+            elif problem.is_sequential:
+                solution = solve(problem)
+                listed, mask = solution.options, mask if columns else np.ones(solution.options.count, bool)
+            else:
+                solution = solve_among(problem, listed)
+            columns[choice.criterion], mask = choice.worth(solution.outcomes)[0], mask & solution.allowed.mask
+        worth = np.column_stack(list(columns.values()))
+        beaten = [((worth[mask] >= row).all(axis=1) & (worth[mask] > row).any(axis=1)).any() for row in worth]
+        signs = [each.problem.criterion.sign for each in choices]
+        return pd.DataFrame(worth * signs + 0.0, listed.index, list(columns))[mask & ~np.array(beaten)]
 
     @property
     def headline(self) -> str:
@@ -25,10 +88,10 @@ class Comparison(Result):
         return f"The {len(self.choices)} criteria lead to {len(distinct)} different choices."
 
 
-def compare(choices: Sequence[Choice]) -> Comparison:
-    rows = {c.criterion: {"choice": describe(c.best), "expected": c.expected, "se": c.se} for c in choices}
-    return Comparison(
-        choices={each.criterion: each for each in choices},
-        table=pd.DataFrame.from_dict(rows, orient="index").rename_axis("criterion"),
-        warnings=list(dict.fromkeys(warning for each in choices for warning in each.warnings)),
-    )
+def _regret(chooser: Choice, judge: Choice) -> Figure:
+    chosen = {each.name: value for each, value in chooser.options.values_at(chooser.solution.position).items()}
+    shared = {each: chosen[each.name] for each in judge.options.decisions if each.name in chosen}
+    if len(shared) == len(judge.options.decisions):
+        for position in np.flatnonzero((judge.options.rows == list(shared.values())).all(axis=1)):
+            return Figure(*(float(each[position]) for each in judge.gaps))
+    return judge.regret_of(shared)

@@ -1,31 +1,290 @@
-"""What it is worth to know something before deciding."""
+"""What it is worth to know something before deciding: the problem solved with it, less the problem solved without."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
 
-from bayesnet.decision.perfect import with_perfect_information
-from bayesnet.decision.problem import Problem, range_warnings
-from bayesnet.numbers import with_error
+import numpy as np
+import pandas as pd
+
+from bayesnet.decision import informed, search
+from bayesnet.decision.choice import Choice
+from bayesnet.decision.constraints import is_uncertain
+from bayesnet.decision.features import function_of
+from bayesnet.decision.informed import Informed
+from bayesnet.decision.montecarlo import errors_in
+from bayesnet.decision.problem import Problem
+from bayesnet.errors import BayesnetError, listing
+from bayesnet.numbers import rounded, with_error
+from bayesnet.progress import track
 from bayesnet.results import Result
+from bayesnet.spec.callback import shifted
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Computed, Evidence, Node, Role, Study
+from bayesnet.spec.summaries import are_sufficient
+
+_MOST_RANKED_UNASKED = 30
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Information(Result):
-    exported = ("criterion", "unit", "value", "se")
+    exported = ("criterion", "known", "unit", "value", "se", "interval", "cost", "population", "net")
 
     criterion: str
-    unit: str | None
-    value: float
+    known: list[str] | None  # None for everything but chance
+    unit: str | None = None
+    value: float  # for one decision
     se: float
+    cost: float = 0.0
+    population: float = 1.0
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Of 95%, for the Monte Carlo error."""
+        return max(self.value - errors_in(0.95) * self.se, 0.0), self.value + errors_in(0.95) * self.se
+
+    @property
+    def net(self) -> float:
+        """For the whole population, less the cost of the studies."""
+        return self.population * self.value - self.cost
 
     @property
     def headline(self) -> str:
-        worth = f"{with_error(self.value, self.se)} {self.unit or ''}".strip()
-        return f"Under {self.criterion}, perfect information is worth {worth}."
+        what = "perfect information" if self.known is None else f"knowing {listing(self.known)}"
+        text = f"Under {self.criterion}, {what} is worth {with_error(self.value, self.se)} {self.unit or ''}".strip()
+        if self.cost or self.population != 1:
+            scaled = f" for a population of {rounded(self.population)}" * (self.population != 1)
+            text += f"; net of its cost{scaled}, {with_error(self.net, self.se * self.population)}"
+        return f"{text}."
 
 
-def value_of_information(problem: Problem) -> Information:
-    value, se = with_perfect_information(problem).value()
-    problem.warn(*range_warnings(problem.upstream))
+@dataclass(kw_only=True, repr=False, eq=False)
+class Ranking(Result):
+    """Several things that could be known, or several sizes of a study, with the best by net value."""
+
+    exported = ("criterion", "unit", "population", "best", "table")
+
+    criterion: str
+    unit: str | None
+    population: float
+    table: pd.DataFrame
+
+    @classmethod
+    def of(cls, index: str, results: dict, *, sort: bool = True) -> "Ranking":
+        rows = {
+            key: {"value": r.value, "se": r.se, "cost": r.cost, "net": r.net, "net_se": r.se * r.population}
+            for key, r in results.items()
+        }
+        table, first = pd.DataFrame.from_dict(rows, orient="index").rename_axis(index), next(iter(results.values()))
+        warnings = list(dict.fromkeys(each for result in results.values() for each in result.warnings))
+        return cls(
+            criterion=first.criterion,
+            unit=first.unit,
+            population=first.population,
+            warnings=warnings,
+            table=table.sort_values("net", ascending=False, kind="stable") if sort else table,
+        )
+
+    @property
+    def best(self) -> object:
+        """None if nothing is worth more than it costs."""
+        return self.table.index.tolist()[self.table["net"].argmax()] if self.table["net"].max() > 0 else None
+
+    @property
+    def headline(self) -> str:
+        if self.best is None:
+            return f"Under {self.criterion}, none of these is worth more than it costs."
+        row, table = self.table.loc[self.best], self.table
+        close = table.index[
+            (row.net - table.net <= 2 * np.hypot(row.net_se, table.net_se)) & (table.index != self.best)
+        ]
+        what = (
+            f"the best {table.index.name} is {self.best}"
+            if table.index.name != "known"
+            else f"{self.best} is worth most"
+        )
+        text = f"Under {self.criterion}, {what}: {with_error(row.net, row.net_se)} {self.unit or ''}".strip()
+        text += f" for a population of {rounded(self.population)}" * (self.population != 1)
+        return (
+            text
+            + ", net of its cost" * bool(row.cost)
+            + (f". That is within the error of {listing(close[:4])}." if len(close) else ".")
+        )
+
+
+def as_known_beforehand(spec: Spec, names: Sequence[str], size: int | None) -> list[Node]:
+    """The named nodes, with each study run under the options now in force. Refuses what cannot be known."""
+    if size is not None and (
+        not isinstance(size, Real) or size < 1 or size % 1 or not any(isinstance(spec[name], Study) for name in names)
+    ):
+        raise BayesnetError(f"size is the whole number of rows in a study, so it needs a study and cannot be {size!r}")
+    nodes = []
+    for node in map(spec.__getitem__, names):
+        if isinstance(node, Evidence):
+            raise BayesnetError(f"'{node.name}' is already known; to value new data, add a study")
+        above = [] if function_of(spec, node) else spec.decisions_above(node)
+        if isinstance(node, Study):
+            in_force = {each.name: np.full(node.arms, each.current) for each in above if each.current is not None}
+            node = replace(node, given={**node.given, **in_force}, size=int(size or node.size))
+            above = [each for each in above if each.name not in in_force]
+        if above:
+            remedy = (
+                "set it with the study's 'given', or give it a 'current'"
+                if isinstance(node, Study)
+                else "ask about the unknowns above it"
+            )
+            what = "is a decision" if node is above[0] else f"is influenced by the decision '{above[0].name}'"
+            raise BayesnetError(f"'{node.name}' {what}, so it cannot be known before deciding; {remedy}")
+        nodes.append(node)
+    return nodes
+
+
+def summary_warnings(spec: Spec, nodes: Sequence[Node]) -> list[str]:
+    return [
+        f"The rows of '{each.name}' are valued through their mean, spread and median. All of them could be worth a little more."
+        for each in spec.of_type(Study, nodes)
+        if not are_sufficient(spec, each)
+    ]
+
+
+def value_of_information(
+    choice: Choice,
+    known: Sequence[str] | None,
+    *,
+    size: int | None = None,
+    population: float = 1.0,
+    paid_from: str | None = None,
+    most_rounds: int = 16,
+) -> Information:
+    nodes = as_known_beforehand(choice.problem.spec, known or (), size)
+    problem = choice.problem.changed(*nodes)
+    problem.warn(*choice.problem.warnings, *summary_warnings(problem.spec, nodes))
+    names = informed.perfect(problem) if known is None else list(dict.fromkeys(known))
+    solution = choice.solution
+    if solution.outcomes.weights is not None and not solution.is_exact:
+        problem.warn(
+            f"The value of information under '{problem.name}' rests on plain samples, which miss its rare events."
+        )
+    if any(is_uncertain(problem, each) for each in problem.constraints):
+        problem.warn(
+            "The information is valued among the options that the constraints allow now: it cannot open others."
+        )
+
+    def solved(changed: Problem) -> Informed:
+        return (solution.is_exact and informed.exactly(changed, names)) or informed.by_sampling(
+            changed, search.grids(problem, solution.options.values_at(solution.position)), names, most_rounds
+        )
+
+    result = solved(problem)
+    value, se = max(result.gain, 0.0), result.se
+    if value > 0 and (paid_from or problem.attitude):
+        value, se = _price(problem, paid_from or problem.name, result, solved)
+    unit = problem.spec[paid_from].unit if paid_from else problem.criterion.unit
+    cost = sum(each.cost for each in problem.spec.of_type(Study, nodes))
     return Information(
-        criterion=problem.criterion.name, unit=problem.criterion.unit, value=value, se=se, warnings=problem.warnings
+        criterion=problem.name, known=None if known is None else names, unit=unit, value=value, se=se, cost=cost,
+        population=population, warnings=problem.warnings,
+    )  # fmt: skip
+
+
+def _price(
+    problem: Problem, account: str, free: Informed, solved: Callable[[Problem], Informed]
+) -> tuple[float, float]:
+    """The payment, out of a node, at which the information is only just worth having. By the secant method."""
+    node = problem.spec[account]
+    if not isinstance(node, Computed) or node not in problem.upstream:
+        raise BayesnetError(f"'{account}' must be a constant or a submodel on which '{problem.name}' depends")
+
+    def surplus(change: float) -> float:
+        return (
+            solved(problem.changed(replace(node, expression=shifted(node.expression, change)))).score
+            - free.score
+            + free.gain
+        )
+
+    size = abs(np.mean(problem.simulator.run([account], search.grids(problem, {})[0].given).values[account].data))
+    last, now = (
+        (0.0, free.gain),
+        -problem.criterion.sign * free.gain / 10 if account == problem.name else 1e-4 * (size or 1),
     )
+    for _ in range(30):
+        try:
+            left = surplus(now)
+        except BayesnetError:  # more than can be paid
+            now = (now + last[0]) / 2
+            continue
+        if left == last[1]:
+            break
+        slope = (left - last[1]) / (now - last[0])
+        if abs(left) <= max(0.05 * free.se, 1e-10 * free.gain):
+            return abs(now), free.se / abs(slope)
+        last, now = (now, left), now - left / slope
+    raise BayesnetError(
+        f"no payment out of '{account}' balances the information; '{problem.name}' must rise or fall with it"
+    )
+
+
+def _each_alone(problem: Problem) -> list[list[str]]:
+    """Each unknown that bears on the criterion, and each study that can be run beforehand."""
+    spec = problem.spec
+    nodes = [
+        spec[node.owner] if node.owner and spec[node.owner].role is Role.DISCREPANCY else node
+        for node in map(spec.__getitem__, informed.perfect(problem))
+    ]
+    studies = [each for each in spec.of_type(Study) if all(d.current is not None for d in spec.decisions_above(each))]
+    return [[node.name] for node in dict.fromkeys([*nodes, *studies])]
+
+
+def rank(choice: Choice, groups: Sequence[Sequence[str]] | None, population: float, most_rounds: int = 16) -> Ranking:
+    problem = choice.problem
+    groups = _each_alone(problem) if groups is None else groups
+    if not groups:
+        raise BayesnetError(f"'{problem.name}' depends on no parameter, so there is nothing to rank")
+    return Ranking.of(
+        "known",
+        {
+            ", ".join(group): value_of_information(choice, group, population=population, most_rounds=most_rounds)
+            for group in track(groups, "Valuing information")
+        },
+    )
+
+
+def study_sizes(choice: Choice, known: Sequence[str], sizes: Sequence[int] | None, population: float) -> Ranking:
+    studies = choice.problem.spec.of_type(Study, map(choice.problem.spec.__getitem__, known))
+    if not studies:
+        raise BayesnetError(f"{listing(known)} is not a study, so it has no size")
+    if sizes is None:
+        sizes = (
+            studies[0].sizes
+            or np.unique(np.ceil(studies[0].size * 2.0 ** np.arange(-3, 4.1, 0.5)).astype(int)).tolist()
+        )
+    if not len(sizes):
+        raise BayesnetError("give at least one size")
+    results = {}
+    for size in track(list(sizes), "Valuing sizes"):
+        result = value_of_information(choice, known, size=size, population=population)
+        results[int(size)] = result
+    ranking = Ranking.of(f"size of {listing(known)}", dict(sorted(results.items())), sort=False)
+    if len(results) > 1 and ranking.best == max(results):
+        ranking.warnings.append("The largest size that was tried is the best: try larger ones.")
+    return ranking
+
+
+def overview(choices: Iterable[Choice]) -> tuple[list[Information], list[Ranking], list[str]]:
+    """For a report: perfect information under each criterion, its parts, and what had to be left out."""
+    perfect, rankings, skipped = [], [], []
+    for choice in (each for each in choices if each.problem.decisions):
+        groups, population = _each_alone(choice.problem), choice.problem.spec.population
+        try:
+            perfect.append(value_of_information(choice, None, population=population))
+            if len(groups) > _MOST_RANKED_UNASKED:
+                skipped.append(
+                    f"Under {choice.criterion}, the {len(groups)} unknowns were not ranked; `bayesnet voi` ranks them."
+                )
+            elif groups:
+                rankings.append(rank(choice, groups, population, most_rounds=4))
+            for study in (each for each in choice.problem.spec.of_type(Study) if each.sizes):
+                rankings.append(study_sizes(choice, [study.name], None, population))
+        except BayesnetError as error:
+            skipped.append(f"Under {choice.criterion}, information was not valued: {error}.")
+    return perfect, rankings, skipped

@@ -33,7 +33,7 @@ class Batches:
 
 def error_from(by_batch: np.ndarray) -> np.ndarray:
     """The standard error of a result, from the same result in each batch."""
-    return by_batch.std(axis=0, ddof=1) / np.sqrt(len(by_batch))
+    return (by_batch - by_batch[0]).std(axis=0, ddof=1) / np.sqrt(len(by_batch))
 
 
 def errors_in(coverage: float) -> float:

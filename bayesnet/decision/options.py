@@ -1,13 +1,13 @@
-"""A list of alternatives, each of which sets several decisions."""
+"""Alternatives, each of which sets several decisions."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from bayesnet.arrays import ROW, Named
+from bayesnet.arrays import Named
 from bayesnet.samples import SAMPLE
 from bayesnet.spec.nodes import Decision
 from bayesnet.spec.states import State, spelling
@@ -15,23 +15,32 @@ from bayesnet.spec.states import State, spelling
 
 @dataclass(frozen=True)
 class Options:
-    """Every combination of each decision's values, or with `listed` only those that stand side by side."""
+    """Every combination along some axes. An axis lists values of one decision, or of several side by side."""
 
-    decisions: Sequence[Decision]
-    values: Sequence[np.ndarray]
-    listed: bool = False
+    axes: tuple[Mapping[Decision, np.ndarray], ...] = ()
 
     @classmethod
-    def all_of(cls, decisions: Sequence[Decision]) -> "Options":
-        return cls(decisions, [each.states.values for each in decisions])
+    def grid(cls, decisions: Iterable[Decision], levels: int = 11) -> "Options":
+        return cls(tuple({each: each.levels(levels)} for each in decisions))
+
+    @classmethod
+    def listed(cls, decisions: Sequence[Decision], rows: np.ndarray) -> "Options":
+        return cls((dict(zip(decisions, np.transpose(rows), strict=True)),) if decisions else ())
+
+    def __mul__(self, other: "Options") -> "Options":
+        return Options(self.axes + other.axes)
+
+    @property
+    def decisions(self) -> list[Decision]:
+        return [each for axis in self.axes for each in axis]
 
     @property
     def dims(self) -> tuple[str, ...]:
-        return (ROW,) if self.listed else tuple(each.name for each in self.decisions)
+        return tuple(next(iter(axis)).name for axis in self.axes)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (len(self.values[0]),) if self.listed else tuple(map(len, self.values))
+        return tuple(len(next(iter(axis.values()))) for axis in self.axes)
 
     @property
     def count(self) -> int:
@@ -39,8 +48,14 @@ class Options:
 
     @property
     def given(self) -> dict[str, Named]:
-        pairs = zip(self.decisions, self.values, strict=True)
-        return {each.name: Named(values, (ROW if self.listed else each.name,)) for each, values in pairs}
+        pairs = zip(self.dims, self.axes, strict=True)
+        return {each.name: Named(values, (dim,)) for dim, axis in pairs for each, values in axis.items()}
+
+    @property
+    def rows(self) -> np.ndarray:
+        """alternatives × decisions."""
+        columns = [np.broadcast_to(value.over(self.dims), self.shape).ravel() for value in self.given.values()]
+        return np.column_stack([np.empty((self.count, 0)), *columns])
 
     def columns(self, value: Named, *leading: str) -> np.ndarray:
         """samples × alternatives, with any `leading` dimensions in front."""
@@ -48,20 +63,28 @@ class Options:
         front = data.shape[: len(leading) + 1]
         return np.broadcast_to(data, front + self.shape).reshape(*front, self.count)
 
+    def values_at(self, index: int) -> dict[Decision, float]:
+        pairs = zip(self.axes, np.unravel_index(index, self.shape) if self.axes else (), strict=True)
+        return {each: float(values[at]) for axis, at in pairs for each, values in axis.items()}
+
     def __getitem__(self, index: int) -> dict[str, State]:
-        positions = [index] * len(self.values) if self.listed else np.unravel_index(index, self.shape)
-        triples = zip(self.decisions, self.values, positions, strict=True)
-        return {each.name: each.label_of(values[at]) for each, values, at in triples}
+        return {each.name: each.label_of(value) for each, value in self.values_at(index).items()}
 
     @property
     def index(self) -> pd.Index:
-        names = [each.name for each in self.decisions]
-        labels = [[each.label_of(v) for v in values] for each, values in zip(self.decisions, self.values, strict=True)]
-        if len(names) > 1:
-            return (pd.MultiIndex.from_arrays if self.listed else pd.MultiIndex.from_product)(labels, names=names)
-        return pd.Index(labels[0], name=names[0]) if names else pd.Index(["as it is"], name="option")
+        labels = {
+            each.name: list(map(each.label_of, column))
+            for each, column in zip(self.decisions, self.rows.T, strict=True)
+        }
+        if len(labels) > 1:
+            return pd.MultiIndex.from_arrays(list(labels.values()), names=list(labels))
+        name, values = next(iter(labels.items()), ("option", ["as it is"]))
+        return pd.Index(values, name=name)
+
+
+def shown(value: State) -> str:
+    return f"{value:.{max(5, len(str(int(abs(value)))))}g}" if isinstance(value, float) else spelling(value)
 
 
 def describe(option: Mapping[str, State]) -> str:
-    shown = {name: f"{value:.6g}" if isinstance(value, float) else spelling(value) for name, value in option.items()}
-    return ", ".join(f"{name} = {value}" for name, value in shown.items()) or "no decision"
+    return ", ".join(f"{name} = {shown(value)}" for name, value in option.items()) or "no decision"

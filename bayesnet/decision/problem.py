@@ -1,18 +1,23 @@
 """One criterion to be optimised, and the samples of it that the solvers ask for."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from bayesnet.arrays import Named
+from bayesnet.decision.attitudes import Attitude
 from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.options import Options
+from bayesnet.decision.outcomes import Outcomes
 from bayesnet.errors import BayesnetError
-from bayesnet.samples import HALF, SAMPLES_PER_ROUND, Simulation, Simulator
+from bayesnet.results import distinct
+from bayesnet.samples import PLAIN, SAMPLES_PER_ROUND, Sampling, Simulation, Simulator
+from bayesnet.spec.callback import Callback
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Decision, Node, Random, Role
+from bayesnet.spec.nodes import Computed, Constraint, Criterion, Decision, Function, Node, Random, Role, Stage
+from bayesnet.spec.states import States
 
 MOST_OPTIONS = 5_000
 _MOST_CELLS, _MOST_ROUNDS = 20_000_000, 16
@@ -21,7 +26,11 @@ _MOST_CELLS, _MOST_ROUNDS = 20_000_000, 16
 @dataclass
 class Problem:
     simulator: Simulator
-    criterion: Node
+    name: str  # of the criterion
+    limited_memory: bool = False
+    constrained: bool = True
+    fixed_attitude: Attitude | None = None  # so that the scores of two problems can be compared
+    also: tuple[str, ...] = ()  # decisions to vary even if the criterion does not depend on them
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -29,61 +38,114 @@ class Problem:
         return self.simulator.spec
 
     @property
-    def sign(self) -> int:
-        """Solvers maximise the gain, which is the criterion times this."""
-        return 1 if self.criterion.role is Role.UTILITY else -1
+    def criterion(self) -> Criterion:
+        node = self.spec[self.name]
+        assert isinstance(node, Criterion)
+        return node
+
+    def changed(self, *nodes: Node) -> "Problem":
+        return replace(self, simulator=self.simulator.with_nodes(*nodes), fixed_attitude=self.attitude, warnings=[])
+
+    def restricted(self, values: Mapping[Decision, float]) -> "Problem":
+        """With some decisions already made, whether or not the constraints allow it."""
+        made = [replace(each, states=States((each.label_of(value),))) for each, value in values.items()]
+        return replace(self.changed(*made), constrained=False)
 
     @cached_property
     def upstream(self) -> list[Node]:
-        return self.spec.upstream([self.criterion.name])
-
-    @cached_property
-    def decisions(self) -> list[Decision]:
-        """Those that bear on the criterion, in the spec's order."""
-        return [each for each in self.spec.of_type(Decision) if each in self.upstream]
+        return self.spec.upstream([self.name])
 
     @property
-    def has_chance(self) -> bool:
-        return any(node.role is Role.CHANCE for node in self.upstream)
+    def unknowns(self) -> list[Node]:
+        return [node for node in self.upstream if isinstance(node, Random | Function)]
+
+    @property
+    def constraints(self) -> list[Constraint]:
+        return self.spec.of_type(Constraint) if self.constrained else []
 
     @cached_property
-    def options(self) -> Options:
-        options = Options.all_of(self.decisions)
-        if options.count > MOST_OPTIONS:
-            sizes = " × ".join(map(str, options.shape))
-            raise BayesnetError(
-                f"the decisions make {sizes} = {options.count:,} options, and the limit is {MOST_OPTIONS:,}"
-            )
-        return options
+    def stages(self) -> list[Stage]:
+        """With only the decisions that matter: to the criterion, to a constraint, or to what a later one knows."""
+        spec = self.spec
+        matter = {each.name for node in (self.criterion, *self.constraints) for each in spec.decisions_above(node)}
+        matter.update(self.also)
+        kept: list[Stage] = []
+        for stage in reversed(spec.stages):
+            decisions = tuple(each for each in stage.decisions if each.name in matter)
+            if decisions or kept:
+                matter |= {each.name for name in stage.observes for each in spec.decisions_above(spec[name])}
+                kept.insert(0, Stage(decisions, stage.observes))
+        return kept or [Stage(())]
+
+    @property
+    def decisions(self) -> list[Decision]:
+        return [each for stage in self.stages for each in stage.decisions]
+
+    @property
+    def is_sequential(self) -> bool:
+        return len(self.stages) > 1
+
+    @cached_property
+    def attitude(self) -> Attitude | None:
+        if self.fixed_attitude or not self.criterion.risk:
+            return self.fixed_attitude
+        decisions, rng = self.spec.decisions_above(self.criterion), np.random.default_rng(0)
+        some = Options.listed(decisions, np.transpose([rng.choice(each.levels(), 64) for each in decisions]))
+        values = self._checked(self.simulator.run([self.name], some.given, Sampling(thin=4))).values[self.name]
+        return Attitude.of(self.criterion.risk, self.spec, self.criterion.sign * some.columns(values))
+
+    @cached_property
+    def score(self) -> Computed:
+        """The node that is maximised: the criterion's gain, or the utility of that."""
+        sign, attitude, risk = self.criterion.sign, self.attitude, self.criterion.risk
+        text = f"its {risk.attitude} utility, which needs wealth plus gain above 0" if risk else "its gain"
+        expression = Callback(
+            text, (self.name,), lambda value: attitude.utility(sign * value) if attitude else sign * value
+        )
+        return Computed(
+            name=f"{self.name}, as valued", role=Role.SUBMODEL, location=self.criterion.location, expression=expression
+        )
+
+    @cached_property
+    def _scoring(self) -> Simulator:
+        return self.simulator.with_nodes(self.score)
 
     def most_rounds(self, options: Options) -> int:
         return int(np.clip(_MOST_CELLS // (SAMPLES_PER_ROUND * options.count), 1, _MOST_ROUNDS))
 
     def warn(self, *messages: str) -> None:
-        # A warning that is found again in more samples differs only in its figures.
-        known = {each.partition(":")[0] for each in self.warnings}
-        self.warnings += [each for each in messages if each.partition(":")[0] not in known]
+        self.warnings = distinct([*self.warnings, *messages])
 
-    def simulate(self, names: list[str], given: Mapping[str, Named], **which: object) -> Simulation:
-        simulation = self.simulator.run(names, given, **which)  # type: ignore[arg-type]
+    def _checked(self, simulation: Simulation) -> Simulation:
         for name, cause in simulation.not_finite.items():
-            share = 1 - np.isfinite(simulation.values[name].data).mean()
+            values = simulation.values[name].data
+            if simulation.weights is not None:  # what only the stress reaches is too rare to judge the model by
+                spoiled = ~np.isfinite(values)
+                if spoiled.reshape(len(values), -1).any(axis=1) @ simulation.weights < 1e-4 * len(values):
+                    values[spoiled] = np.median(values[~spoiled])
+                    continue
             raise BayesnetError(
-                f"'{name}' is not a finite number in {share:.2%} of the samples, so it has no expected value: {cause}. "
-                "Mend that formula, or narrow its inputs"
+                f"'{name}' is not a finite number in {1 - np.isfinite(values).mean():.2%} of the samples, so it has no "
+                f"expected value: {cause}. Mend that formula, or narrow its inputs"
             )
-        self.warn(*simulation.warnings)
         return simulation
 
-    def gains(self, options: Options, **which: object) -> tuple[np.ndarray, Batches]:
-        """samples × options. With `inner`, two of those."""
-        simulation = self.simulate([self.criterion.name], options.given, **which)
-        leading = (HALF,) if which.get("inner") else ()
-        return self.sign * options.columns(simulation.values[self.criterion.name], *leading), Batches(simulation.batch)
+    def simulate(self, names: Sequence[str], given: Mapping[str, Named], sampling: Sampling = PLAIN) -> Simulation:
+        simulation = self._checked(self._scoring.run(list(dict.fromkeys(names)), given, sampling))
+        if not sampling.stressed:
+            self.warn(*simulation.warnings)
+        return simulation
+
+    def sample(self, options: Options, sampling: Sampling = PLAIN) -> Outcomes:
+        """Each option, held to in every sample."""
+        simulation = self.simulate([*[self.name] * bool(self.attitude), self.score.name], options.given, sampling)
+        scores = options.columns(simulation.values[self.score.name])
+        gains = self.criterion.sign * options.columns(simulation.values[self.name]) if self.attitude else scores
+        weights = None if simulation.weights is None else simulation.weights[:, None]
+        return Outcomes(gains, scores, weights, Batches(simulation.batch), sampling)
 
 
 def range_warnings(upstream: list[Node]) -> list[str]:
     ranges = [node.name for node in upstream if isinstance(node, Random) and node.is_range]
-    return [
-        f"This averages evenly over the range of {', '.join(ranges)}, for which the spec gives no probabilities."
-    ] * bool(ranges)
+    message = f"This averages evenly over the range of {', '.join(ranges)}, for which the spec gives no probabilities."
+    return [message] if ranges else []

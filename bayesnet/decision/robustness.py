@@ -1,50 +1,60 @@
 """Whether a choice survives weaker and stronger priors (power-scaling: Kallioinen et al. 2024)."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from bayesnet.decision.choice import Choice, Outcomes
+from bayesnet.decision.choice import Choice
 from bayesnet.decision.options import describe
+from bayesnet.decision.problem import Problem
+from bayesnet.decision.solving import Solution, solve
+from bayesnet.errors import BayesnetError
 from bayesnet.results import Check
-from bayesnet.samples import Simulator
+from bayesnet.samples import Sampling
 
 _POWERS = (0.8, 1.25)
 
 
-def _log_priors(simulator: Simulator, samples: int) -> dict[str, np.ndarray]:
+def _log_priors(problem: Problem, sampling: Sampling) -> dict[str, np.ndarray]:
     """Of the parameters at the top of each hierarchy, whose priors are the analyst's own judgement."""
-    spec = simulator.spec
+    spec = problem.spec
     roots = [node for node in spec.parameters if all(name in spec.fixed_values for name in node.inputs)]
-    names = [node.name for node in roots]
-    per_round = len(simulator.run([]).batch)
-    values = simulator.run(names, rounds=range(max(samples // per_round, 1))).values
+    roots = [node for node in roots if node in problem.upstream or node.name in problem.simulator.informed]
+    # With the criterion, so that stressed noise is stressed alike.
+    values = problem.simulator.run(
+        [*(node.name for node in roots), *[problem.name] * sampling.stressed], None, sampling
+    ).values
     with np.errstate(divide="ignore"):
-        return {
-            node.name: node.distribution.law(spec.fixed_values).logpdf(node.outcome_of(values[node.name].data))
-            for node in roots
-        }
+        found = {n.name: n.distribution.law(spec.fixed_values).logpdf(n.outcome_of(values[n.name].data)) for n in roots}
+    return {name: each for name, each in found.items() if np.isfinite(each).all()}
 
 
-def power_scaling(simulator: Simulator, choices: list[Choice]) -> Check:
+def _changes(problem: Problem, solution: Solution, chosen: int) -> Iterator[str]:
+    outcomes = solution.outcomes
+    scaled = _log_priors(problem, outcomes.sampling or Sampling())
+    for name, log_prior in ({"": sum(scaled.values())} | scaled if len(scaled) > 1 else scaled).items():
+        for power in _POWERS:
+            weights = np.exp((power - 1) * (log_prior - np.mean(log_prior)))[:, None]
+            if np.mean(weights) ** 2 < 0.05 * np.mean(weights**2):
+                continue  # too far from the samples to be judged by them
+            reweighted = replace(outcomes, weights=weights if outcomes.weights is None else weights * outcomes.weights)
+            best = int(np.where(solution.allowed.mask, reweighted.means, -np.inf).argmax())
+            if best != chosen and not reweighted.tied_with(best)[chosen]:
+                which = f"the prior of {name} is" if name else "all priors are"
+                yield f"{describe(solution.options[best])} if {which} {'weaker' if power < 1 else 'stronger'}"
+
+
+def power_scaling(choices: Sequence[Choice]) -> Check:
     rows, warnings = [], []
-    log_priors = _log_priors(simulator, max((len(each.outcomes.gains) for each in choices), default=0))
-    for choice in choices:
-        gains, batches = choice.outcomes.gains, choice.outcomes.batches
-        scaled = {name: each[: len(gains)] for name, each in log_priors.items() if np.isfinite(each).all()}
-        changes = []
-        for name, log_prior in ({"all": sum(scaled.values())} | scaled if len(scaled) > 1 else scaled).items():
-            for power in _POWERS:
-                weights = np.exp((power - 1) * (log_prior - np.mean(log_prior)))
-                if np.mean(weights) ** 2 < 0.05 * np.mean(weights**2):
-                    continue  # too far from the samples to be judged by them
-                advantage = (gains - gains[:, [choice.position]]) * (weights / weights.mean())[:, None]
-                reweighted = Outcomes(advantage, batches)
-                best = int(reweighted.means.argmax())
-                if best != choice.position and not reweighted.tied_with(best)[choice.position]:
-                    which = "all priors are" if name == "all" else f"the prior of {name} is"
-                    changes.append(
-                        f"{describe(choice.options[best])} if {which} {'weaker' if power < 1 else 'stronger'}"
-                    )
+    for choice in (each for each in choices if each.options.count > 1):
+        problem = choice.problem.changed()
+        try:
+            solution = solve(problem, exactly=False) if choice.exact else choice.solution
+        except BayesnetError:  # exact, and too large to sample
+            continue
+        changes = list(_changes(problem, solution, choice.solution.position))
         rows.append({"criterion": choice.criterion, "survives": not changes, "becomes": "; ".join(changes[:3])})
         if changes:
             warnings.append(f"The choice under '{choice.criterion}' rests on the priors: it becomes {changes[0]}.")

@@ -1,74 +1,110 @@
-"""Find the best option by expected value, with as many samples as the answer needs."""
+"""Find the best option, and the best policy after it, by the surest method that the problem allows."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
-from bayesnet.decision.choice import Choice, Outcomes
-from bayesnet.decision.montecarlo import Batches, domination_warning, error_from
-from bayesnet.decision.options import Options, describe
-from bayesnet.decision.perfect import with_perfect_information
-from bayesnet.decision.problem import Problem, range_warnings
-from bayesnet.spec.nodes import Decision
+from bayesnet.decision import precision, search
+from bayesnet.decision.constraints import Allowed, allowed, refuse_uncertain_later_constraints
+from bayesnet.decision.exact import Exact
+from bayesnet.decision.factors import NotExact
+from bayesnet.decision.induction import induce
+from bayesnet.decision.options import Options, shown
+from bayesnet.decision.outcomes import Outcomes
+from bayesnet.decision.policy import StagePolicy
+from bayesnet.decision.problem import MOST_OPTIONS, Problem
+from bayesnet.samples import Sampling
 
-_WANTED_PRECISION = 0.005  # standard error over expected value
+
+@dataclass
+class Solution:
+    options: Options  # of the first stage
+    outcomes: Outcomes
+    allowed: Allowed
+    position: int  # of the best option
+    policies: Sequence[StagePolicy] = ()
+    later: Sequence[Options] = ()  # the options of the later stages
+
+    @property
+    def is_exact(self) -> bool:
+        return self.outcomes.batches is None
 
 
-def decide(problem: Problem) -> Choice:
-    options = problem.options
-    outcomes = sample_enough(lambda rounds: problem.gains(options, rounds=rounds), problem.most_rounds(options))
-    position = int(outcomes.means.argmax())
-    problem.warn(*range_warnings(problem.upstream))
-    _warn_of_domination(problem, options, outcomes, position)
-    immaterial = [each for each in problem.spec.of_type(Decision) if each not in problem.decisions]
-    problem.warn(
-        *(f"'{problem.criterion.name}' does not depend on '{each.name}': any option will do." for each in immaterial)
+def solve(problem: Problem, *, exactly: bool = True) -> Solution:
+    refuse_uncertain_later_constraints(problem)
+    with suppress(NotExact):
+        if exactly:
+            exact = Exact(problem)
+            first, *later = (each.options for each in exact.steps)
+            return Solution(
+                first, exact.outcomes(), exact.allowed.require_any(first), exact.position, exact.policies(), later
+            )
+    solution = _in_stages(problem) if problem.is_sequential else _at_once(problem)
+    outcomes, options = solution.outcomes, solution.options
+    problem.warn(*precision.domination_warnings(problem, options, outcomes, solution.position))
+    if all(each.states for each in options.decisions):
+        problem.warn(*solution.allowed.doubts(options, outcomes.means >= outcomes.means[solution.position]))
+    return solution
+
+
+def _best(outcomes: Outcomes, mask: np.ndarray) -> int:
+    return int(np.where(mask, outcomes.means, -np.inf).argmax())
+
+
+def solve_among(problem: Problem, options: Options, first_round: int = 0, stressed: bool | None = None) -> Solution:
+    """One stage, with its options listed."""
+    permitted = allowed(problem, options).require_any(options)
+    if precision.rare_events_matter(problem, options) if stressed is None else stressed:
+        problem.warn(precision.rare_event_warning(problem, reweighted=True))
+        stressed = True
+    outcomes = precision.sample_enough(
+        lambda rounds: problem.sample(options, Sampling(rounds, stressed=bool(stressed))),
+        first_round,
+        problem.most_rounds(options),
     )
-    return Choice(
-        criterion=problem.criterion.name,
-        maximise=problem.sign > 0,
-        unit=problem.criterion.unit,
-        options=options,
-        outcomes=outcomes,
-        position=position,
-        immaterial={each.name: each.states.labels[0] for each in immaterial},
-        chances_of_being_best=lambda: with_perfect_information(problem).shares,
-        warnings=list(problem.warnings),
-    )
+    return Solution(options, outcomes, permitted, _best(outcomes, permitted.mask))
 
 
-def sample_enough(gains_in: Callable[[range], tuple[np.ndarray, Batches]], most_rounds: int) -> Outcomes:
-    """Add rounds while the answer is in doubt and more noise samples can still help."""
-    gains, batches = gains_in(range(1))
-    outcomes, rounds = Outcomes(gains, batches), 1
-    while rounds < most_rounds:
-        best = int(outcomes.means.argmax())
-        gaps, gap_errors = outcomes.gaps_to(best)
-        rivals = np.flatnonzero((gaps < 5 * gap_errors) & (gap_errors > 0))
-        in_doubt = outcomes.gains[:, [best]] - outcomes.gains[:, rivals]
-        if outcomes.errors[best] > _WANTED_PRECISION * abs(outcomes.means[best]):
-            in_doubt = np.column_stack([in_doubt, outcomes.gains[:, best]])
-        if not outcomes.dominated.any() and not _is_mostly_noise(in_doubt, outcomes.batches, rounds):
+def _at_once(problem: Problem) -> Solution:
+    options = Options.grid(problem.decisions)
+    if options.count <= MOST_OPTIONS and all(each.states for each in problem.decisions):
+        return solve_among(problem, options)
+    options, optima = search.shortlist(problem, stressed=False)
+    if stressed := precision.rare_events_matter(problem, options):
+        options, optima = search.shortlist(problem, stressed=True)
+    # The search chose on the first round's noise, so it is scored on later ones.
+    solution = solve_among(problem, options, 1, stressed)
+    if solution.position >= optima and solution.outcomes.tied_with(solution.position)[0]:
+        solution.position = 0
+    return solution
+
+
+def _in_stages(problem: Problem) -> Solution:
+    stages = search.grids(problem, {})
+    everything = reduce(Options.__mul__, stages)
+    permitted = allowed(problem, everything).require_any(everything)
+    if precision.rare_events_matter(problem, everything):
+        problem.warn(precision.rare_event_warning(problem, reweighted=False))
+    for axis in everything.axes:
+        for each, levels in axis.items():
+            if not each.states:
+                problem.warn(
+                    f"In a diagram with stages, '{each.name}' is chosen to the nearest {shown(float(f'{levels[1] - levels[0]:.2g}'))}."
+                )
+    for rounds in dict.fromkeys(min(each, problem.most_rounds(everything)) for each in (4, 16)):
+        plan = induce(problem, stages, permitted.mask, Sampling(range(rounds)))
+        # A first option is allowed as far as its most lenient sequel is.
+        lenient = permitted.shortfall.reshape(stages[0].count, -1).argmin(axis=1) + np.arange(
+            0, everything.count, everything.count // stages[0].count
+        )
+        first = replace(permitted, chances=permitted.chances[:, lenient], errors=permitted.errors[:, lenient])
+        outcomes, best = plan.outcomes, _best(plan.outcomes, first.mask)
+        if (
+            outcomes.errors[best] <= precision.WANTED_PRECISION * abs(outcomes.means[best])
+            and not outcomes.tied_with(best).any()
+        ):
             break
-        more, batches = gains_in(range(rounds, rounds := min(4 * rounds, most_rounds)))
-        labels = np.concatenate([outcomes.batches.labels, batches.labels])
-        outcomes = Outcomes(np.concatenate([outcomes.gains, more]), Batches(labels))
-    return outcomes
-
-
-def _is_mostly_noise(values: np.ndarray, batches: Batches, rounds: int) -> bool:
-    """Rounds share their posterior draws, so the error that those cause does not show between rounds."""
-    if rounds == 1 or not values.size:
-        return bool(values.size)
-    by_round = np.stack([values[each].reshape(rounds, -1, values.shape[1]).mean(axis=1) for each in batches.members], 1)
-    from_noise = np.sqrt(np.mean(error_from(by_round) ** 2, axis=0) / len(batches.members))
-    return bool((from_noise > 0.6 * batches.error_of_mean(values)).any())
-
-
-def _warn_of_domination(problem: Problem, options: Options, outcomes: Outcomes, best: int) -> None:
-    dominated = outcomes.dominated
-    if dominated.any():
-        worst = best if dominated[best] else int(dominated.argmax())
-        others = f" (and {dominated.sum() - 1} more options)" if dominated.sum() > 1 else ""
-        what = f"the expected value of '{problem.criterion.name}' with {describe(options[worst])}{others}"
-        problem.warn(domination_warning(what, outcomes.gains[:, worst]))
+    return Solution(stages[0], outcomes, first, best, plan.policies(best), stages[1:])

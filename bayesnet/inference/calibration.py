@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import softmax
 
+from bayesnet.arrays import Named
 from bayesnet.compiler.density import FromDraws, chunks
 from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.likelihood import FEWEST_SITES, Likelihood, Part, independent_sets
@@ -16,7 +18,7 @@ from bayesnet.inference import cut, rivals
 from bayesnet.inference.approximation import MOST_INTERPOLATION_ERROR, MOST_SITES, interpolation_error
 from bayesnet.inference.chains import Request
 from bayesnet.progress import track
-from bayesnet.spec.nodes import Evidence, Function
+from bayesnet.spec.nodes import Evidence, Function, Random
 from bayesnet.threads import single_threaded
 
 
@@ -58,6 +60,15 @@ class Calibration:
             for each in self.records
         ]
 
+    def note_exact_posteriors(self) -> None:
+        """From the parts that had nothing to sample, and were summed over their states."""
+        for record in (each for each in self.records if each.sampler == "exact" and each.states):
+            nodes = self.model.spec.of_type(Random, map(self.model.spec.__getitem__, record.states[0]["states"]))
+            joint = np.zeros([node.distribution.outcomes or 0 for node in nodes])
+            shares = softmax([each["log_evidence"] for each in record.states])
+            joint[*np.transpose([list(each["states"].values()) for each in record.states])] = shares
+            self.posterior.exact.append(Named(joint, tuple(node.name for node in nodes)))
+
     def replays(self, part: Part, draws: np.ndarray | None = None) -> Iterator[Likelihood]:
         """The part's likelihood at the posterior draws, a batch at a time."""
         draws = np.arange(self.posterior.size) if draws is None else draws
@@ -82,6 +93,7 @@ def calibrate(model: Model, evidence: Sequence[Evidence], request: Request, seed
         frozen = settled & {name for each in members for name in spec.informed_by(each)}
         calibration.posterior.frozen |= {name for name in frozen if isinstance(spec[name], Function)}
         _fit_part(calibration, Part(model, members, sorted(frozen)), request)
+    calibration.note_exact_posteriors()
     return calibration
 
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesnet.arrays import DRAW, NUMPY, REPEAT, Named
+from bayesnet.arrays import DRAW, NUMPY, REPEAT, Named, Values
 from bayesnet.compiler.density import FromNoise, chunks, explain, log_likelihoods
-from bayesnet.compiler.forward import Forward, Worlds
+from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.likelihood import Likelihood, Part
 from bayesnet.compiler.noise import Selection
-from bayesnet.compiler.replay import Values, state_value
+from bayesnet.compiler.replay import state_value
+from bayesnet.compiler.worlds import Worlds
 from bayesnet.inference.chains import Chains, Impossible
 from bayesnet.inference.proposals import effective_size, normalised
 from bayesnet.progress import track

@@ -6,7 +6,6 @@ import numpy as np
 import xarray as xr
 
 from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW
-from bayesnet.compiler.density import logpdf
 from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.noise import Selection
 from bayesnet.compiler.posterior import Posterior
@@ -57,7 +56,7 @@ def pointwise(calibration: Calibration, draws: np.ndarray) -> tuple[dict[str, np
             count = getattr(likelihood.variables, "count")  # noqa: B009
             for rows in likelihood.independent:
                 if not isinstance(rows.plan.evidence, Acceptance):
-                    by_row = row_log_density(rows, logpdf).over((DRAW, ROW))
+                    by_row = row_log_density(rows).over((DRAW, ROW))
                     log_likelihood.setdefault(rows.plan.name, []).append(by_row + np.zeros((count, 1)))
             for group in likelihood.groups:
                 for name, moments in group.left_out().items():

@@ -1,31 +1,16 @@
 """Simulate an observation's rows again, each with fresh chance values and fresh errors."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
-from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW, Named
-from bayesnet.compiler.forward import Forward, Worlds, from_noise
+from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW, Named, evaluate
+from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.likelihood import error_correlation
-from bayesnet.compiler.noise import Selection, stream
-from bayesnet.compiler.replay import Values, evaluate, replay
+from bayesnet.compiler.noise import stream
+from bayesnet.compiler.rows import replay_rows
+from bayesnet.compiler.worlds import Worlds, from_noise
 from bayesnet.progress import track
-from bayesnet.spec.nodes import Acceptance, Evidence, Node, Observation, Role
+from bayesnet.spec.nodes import Acceptance, Evidence, Observation
 from bayesnet.threads import single_threaded
-
-
-def replay_rows(
-    forward: Forward, node: Node, given: dict[str, Named], samples: Selection, noise: Callable[[str], Named]
-) -> Values:
-    """The nodes above an observation or a study. `noise` is for its chance nodes, row by row."""
-    order = forward.spec.replayed_in_rows(node.inputs, given)
-    worlds = Worlds(
-        forward, samples, own_noise={each.name: partial(noise, each.name) for each in order if each.role is Role.CHANCE}
-    )
-    parameters = [each.name for each in order if each.role is Role.PARAMETER]
-    shared = worlds.untouched(parameters)
-    return replay(NUMPY, order, {name: shared[name] for name in parameters} | given, worlds)
 
 
 @single_threaded()
@@ -44,7 +29,9 @@ def replicate(forward: Forward, evidence: Evidence, draws: np.ndarray) -> np.nda
             return Named(rng.standard_normal(shape), (DRAW, ROW))
 
         with np.errstate(all="ignore"):
-            values = {k: v.take(REPEAT, 0) for k, v in replay_rows(forward, evidence, given, samples, noise).items()}
+            values = {
+                k: v.take(REPEAT, 0) for k, v in replay_rows(Worlds(forward, samples), evidence, given, noise).items()
+            }
             if isinstance(evidence, Acceptance):
                 simulated = evaluate(NUMPY, evidence.simulated, values)
             else:

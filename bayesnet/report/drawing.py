@@ -27,6 +27,7 @@ STYLES: dict[Role, dict[str, str]] = {
     Role.STUDY: {"shape": "ellipse", "style": "filled,dashed", "fillcolor": "#f1f2f4"},
     Role.UTILITY: {"shape": "hexagon", "fillcolor": "#f8d9cf"},
     Role.LOSS: {"shape": "hexagon", "fillcolor": "#f8d9cf"},
+    Role.CONSTRAINT: {"shape": "octagon", "fillcolor": "#ffffff"},
     Role.CONSTANT: {"shape": "plain", "style": ""},
 }
 _FORMATS = ("svg", "png", "pdf", "dot")
@@ -58,7 +59,8 @@ class Drawing:
     def _arcs(self, node: Node) -> list[str]:
         """A chance node that is seen without error stands for all that is above it."""
         of_chance = getattr(node, "of_chance", None)
-        return [self._spec[name].owner or name for name in ([of_chance] if of_chance else node.parents)]
+        sources = [of_chance] if of_chance else getattr(node, "observes", None) or node.parents
+        return [self._spec[name].owner or name for name in sources]
 
     @cached_property
     def dot(self) -> str:

@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.options import describe
+from bayesnet.decision.sweep import Sweep
 from bayesnet.emulation.fitting import LeaveOneOut
-from bayesnet.report.tables import shown_options
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#7a8491"  # Okabe and Ito's, which colour-blind readers tell apart
 PALETTE = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -54,7 +54,7 @@ def picture(caption: str, figure: Figure) -> Picture:
 
 
 def options(choice: Choice) -> Picture:
-    positions = shown_options(choice)
+    positions = choice.leading()
     table, rows = choice.table.iloc[positions], np.arange(len(positions))
     figure = Figure((7.5, 0.8 + 0.24 * len(table)))
     axes = figure.subplots()
@@ -65,6 +65,30 @@ def options(choice: Choice) -> Picture:
     axes.set_ylim(len(table) - 0.5, -0.5)
     axes.set_xlabel(f"{choice.criterion}{f' ({choice.unit})' if choice.unit else ''}")
     return picture("Dots are expected values, and lines hold 90% of the outcomes. The best is orange.", figure)
+
+
+def risk_profile(choice: Choice) -> Picture:
+    levels = np.linspace(0.002, 0.998, 250)
+    profile, figure = choice.risk_profile(levels.tolist()), Figure((7.5, 2.7))
+    axes = figure.subplots()
+    lines = {
+        describe(choice.options[int(each)]): axes.step(profile.iloc[each], levels, where="pre")[0]
+        for each in choice.leading(5)
+    }
+    figure.legend(lines.values(), lines, loc="outside right upper")
+    axes.set(xlabel=f"{choice.criterion}{f' ({choice.unit})' if choice.unit else ''}", ylabel="chance of this or less")
+    return picture("Risk profiles of the leading options.", figure)
+
+
+def acceptability(sweep: Sweep) -> Picture:
+    figure = Figure((7.5, 2.7))
+    axes, curves = figure.subplots(), sweep.acceptability
+    lines = {name: axes.plot(curves.index, curves[name])[0] for name in curves.max().nlargest(len(PALETTE)).index}
+    for switch in sweep.switches["at"]:
+        axes.axvline(switch, color=GREY, linestyle=":")
+    figure.legend(lines.values(), lines, loc="outside right upper")
+    axes.set(xlabel=sweep.constant, ylabel="chance of being best", ylim=(-0.02, 1.02))
+    return picture("Acceptability curves. Dotted lines mark where the choice switches.", figure)
 
 
 def validation(name: str, result: LeaveOneOut) -> Picture:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesnet.decision.choice import Choice
+from bayesnet.decision.choice import Choice, Figure
 from bayesnet.decision.comparison import Comparison
-from bayesnet.decision.information import Information
+from bayesnet.decision.information import Information, Ranking
+from bayesnet.decision.sweep import Sweep
 from bayesnet.emulation.fitting import LeaveOneOut
-from bayesnet.results import Check, Result
+from bayesnet.results import Check, Result, distinct
 from bayesnet.spec.graph import Spec
 
 RESULTS_FORMAT = 1
@@ -27,6 +28,8 @@ class Findings:
     fit_warnings: list[str]
     comparison: Comparison | None
     information: list[Information]
+    rankings: list[Ranking]
+    sweeps: list[Sweep]
     rivals: pd.DataFrame
     checks: dict[str, Check]
     idata: xr.DataTree
@@ -39,12 +42,9 @@ class Findings:
 
     @property
     def warnings(self) -> list[str]:
-        results: list[Result] = [*self.choices, *self.information, *self.checks.values()]
-        found = [*self.fit_warnings, *(each for result in results for each in result.warnings), *self.spec.warnings]
-        # The same trouble, met in other samples, differs only in its figures.
-        return list(
-            {each.partition(": ")[0] if each not in self.spec.warnings else each: each for each in found}.values()
-        )
+        results: list[Result] = [*self.choices, *self.information, *self.rankings, *self.sweeps, *self.checks.values()]
+        found = [*self.fit_warnings, *(each for result in results for each in result.warnings)]
+        return [*distinct(found), *self.spec.warnings]
 
     def to_json(self) -> str:
         return as_json(
@@ -55,13 +55,22 @@ class Findings:
                 "warnings": self.warnings,
                 "notes": self.notes,
                 "decisions": {each.criterion: each for each in self.choices},
-                "comparison": self.comparison and self.comparison.table,
+                "comparison": self.comparison,
                 "information": self.information,
+                "rankings": self.rankings,
+                "sweeps": self.sweeps,
+                "risk": {each.criterion: risk_of(each) for each in self.choices},
                 "rivals": self.rivals,
                 "checks": self.checks,
                 "versions": self.versions,
             }
         )
+
+
+def risk_of(choice: Choice) -> dict[str, pd.DataFrame] | None:
+    if not choice.has_distributions:
+        return None
+    return {"profile": choice.risk_profile(), "cvar_95": choice.cvar(0.95), "dominance": choice.dominance()}
 
 
 def as_json(value: Any) -> str:
@@ -73,10 +82,14 @@ def _plain(value: Any) -> Any:
         return {key: _plain(getattr(value, key)) for key in ("warnings", *value.exported)}
     if isinstance(value, pd.DataFrame):
         # A decision may have the name of a column, so the row's labels are kept apart from its numbers.
+        if isinstance(value.index, pd.RangeIndex) and not value.index.name:
+            return _plain(value.to_dict("records"))
         labels = value.index.to_frame(index=False).to_dict("records")
         return _plain([{"row": label, **row} for label, row in zip(labels, value.to_dict("records"), strict=True)])
     if isinstance(value, dict):
         return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, Figure):
+        return value._asdict()
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
     if isinstance(value, xr.DataArray):

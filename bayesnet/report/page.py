@@ -2,6 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from bayesnet.decision.choice import Choice
 from bayesnet.report import figures, tables
 from bayesnet.report.drawing import Drawing
 from bayesnet.report.findings import Findings
@@ -9,13 +10,25 @@ from bayesnet.report.findings import Findings
 _MOST_NODES_DRAWN = 300
 
 
+def _about(choice: Choice) -> list[tables.Table | figures.Picture]:
+    parts: list[tables.Table | figures.Picture | None] = []
+    if choice.options.decisions:
+        parts += [tables.of_choice(choice), figures.options(choice)]
+    parts.append(figures.risk_profile(choice) if choice.has_distributions else None)
+    parts += [tables.of_policy(choice) if choice.solution.policies else None, tables.of_dominance(choice)]
+    return [each for each in parts if each]
+
+
 def render(findings: Findings) -> str:
     spec = findings.spec
+    comparison = findings.comparison if sum(bool(each.options.decisions) for each in findings.choices) > 1 else None
     nodes = [node for node in spec.nodes.values() if not node.owner]
     informed = list(findings.checks["learning"].table.index) if "learning" in findings.checks else []
     with figures.styled():
-        options = [
-            (tables.of_choice(each), figures.options(each)) for each in findings.choices if each.options.decisions
+        options = [_about(each) for each in findings.choices if each.problem.decisions]
+        sweeps = [
+            (each.headline, tables.of_sweep(each), figures.acceptability(each) if each.acceptability.size else None)
+            for each in findings.sweeps
         ]
         pictures = list(figures.calibration(findings.idata, informed))
         pictures += [figures.validation(name, each) for name, each in findings.validations.items()]
@@ -25,9 +38,10 @@ def render(findings: Findings) -> str:
         spec=spec,
         nodes=nodes,
         options=options,
-        comparison=tables.of_comparison(findings.comparison)
-        if findings.comparison and len(findings.choices) > 1
-        else None,
+        comparison=comparison and tables.of_comparison(comparison),
+        pareto=comparison and tables.of_pareto(comparison),
+        sweeps=sweeps,
+        rankings=[(each.headline, tables.of_ranking(each)) for each in findings.rankings],
         information=tables.of_information(findings.information) if findings.information else None,
         rivals=tables.of_rivals(findings.rivals) if len(findings.rivals) else None,
         checks=[(tables.of_check(each), each.passed) for each in findings.checks.values()],

@@ -9,12 +9,13 @@ import pandas as pd
 
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.comparison import Comparison
-from bayesnet.decision.information import Information
+from bayesnet.decision.information import Information, Ranking
+from bayesnet.decision.options import shown as shown_value
+from bayesnet.decision.sweep import Sweep
 from bayesnet.numbers import percent, rounded, with_error
 from bayesnet.results import Check
-from bayesnet.spec.states import spelling
 
-_MOST_OPTIONS_SHOWN = 25
+_MOST_ROWS = 30
 _SHARES = ("learned", "coverage", "coverage_50", "coverage_90")
 _HEADINGS = {"r_hat": "R-hat", "rmse": "RMSE", "relative_rmse": "Relative RMSE", "se": "Standard error",
              "coverage_50": "Inside 50%", "coverage_90": "Inside 90%", "sd": "SD"}  # fmt: skip
@@ -42,14 +43,17 @@ def _cell(value: Any, column: str = "") -> str:
 
 def _labels(label: Any) -> list[str]:
     each = label if isinstance(label, tuple) else (label,)
-    return [f"{one:.6g}" if isinstance(one, float) else spelling(one) for one in each]
+    return list(map(shown_value, each))
 
 
-def of_frame(title: str, frame: pd.DataFrame, note: str = "") -> Table:
-    names = [str(name).capitalize() for name in frame.index.names]
-    headers = [_HEADINGS.get(column, column.replace("_", " ").capitalize()) for column in frame.columns]
+def of_frame(title: str, frame: pd.DataFrame, note: str = "", *, as_typed: bool = False) -> Table:
+    """With `as_typed`, the headers are a user's own names."""
+    names = [str(name) if as_typed else str(name).capitalize() for name in frame.index.names]
+    headers = [
+        column if as_typed else _HEADINGS.get(column, column.replace("_", " ").capitalize()) for column in frame.columns
+    ]
     rows = [
-        [*_labels(label), *(_cell(value, column) for column, value in row.items())]
+        [*_labels(label), *(_cell(value, "" if as_typed else column) for column, value in row.items())]
         for label, row in zip(frame.index, frame.to_dict("records"), strict=True)
     ]
     texts = [len(names) + i for i, kind in enumerate(frame.dtypes) if not pd.api.types.is_numeric_dtype(kind)]
@@ -69,38 +73,134 @@ def of_rivals(rivals: pd.DataFrame) -> Table:
     return Table("Rival models", headers, rows, "Each Bayes factor is against the parameter's first state.", (0, 1))
 
 
-def shown_options(choice: Choice) -> np.ndarray:
-    """The positions of all options, or of the leading ones where they are many."""
-    order = np.argsort(choice.table["gap"].to_numpy(), kind="stable")
-    return np.arange(len(order)) if len(order) <= _MOST_OPTIONS_SHOWN else order[:_MOST_OPTIONS_SHOWN]
-
-
 def of_choice(choice: Choice) -> Table:
-    table = choice.table.iloc[shown_options(choice)]
+    shown = choice.leading()
+    table, has_attitude = choice.table.iloc[shown], "certainty_equivalent" in choice.table
+    worst = choice.cvar().iloc[shown] if choice.has_distributions else table.assign(cvar=np.nan)
     rows = []
-    for label, row in zip(table.index, table.itertuples(), strict=True):
+    for label, row, tail in zip(table.index, table.itertuples(), worst.itertuples(), strict=True):
         width = (row.upper - row.lower) / 100
-        interval = f"{rounded(row.lower, width)} to {rounded(row.upper, width)}" if width else rounded(row.lower)
+        interval = f"{rounded(row.lower, width)} to {rounded(row.upper, width)}" if width > 0 else rounded(row.lower)
         gap = "best" if row.best else with_error(row.gap, row.gap_se) + " (tie)" * row.tied
-        rows.append([*_labels(label), with_error(row.expected, row.se), interval, gap, percent(row.chance_best)])
+        sure = [with_error(row.certainty_equivalent, row.certainty_equivalent_se)] if has_attitude else []
+        verdict = [gap, percent(row.chance_best)] if getattr(row, "allowed", True) else ["ruled out", "–"]
+        rows.append(
+            [
+                *_labels(label),
+                with_error(row.expected, row.se),
+                *sure,
+                interval,
+                rounded(tail.cvar, tail.se or None),
+                *verdict,
+            ]
+        )
     kind = "utility, higher is better" if choice.maximise else "loss, lower is better"
-    left_out = f" The best {len(table)} of {len(choice.table):,} options are shown." * (len(table) < len(choice.table))
+    note = "These figures are exact." if choice.exact else "± is one standard error of the simulation."
+    note += (
+        " Worst 5% is the mean of those outcomes. Chance best is the chance of being best if all but chance were known."
+    )
     return Table(
         f"{choice.criterion} ({kind}{f'; {choice.unit}' if choice.unit else ''})",
-        [*map(str, table.index.names), "Expected", "90% of outcomes", "Gap to best", "Chance best"],
+        [
+            *map(str, table.index.names),
+            "Expected",
+            *["As sure"] * has_attitude,
+            "90% of outcomes",
+            "Worst 5%",
+            "Gap to best",
+            "Chance best",
+        ],
         rows,
-        f"± is one standard error of the simulation. Chance best is the chance of being best if all but chance were known.{left_out}",
+        note + f" The best {len(table)} of {len(choice.table):,} options are shown." * (len(table) < len(choice.table)),
         range(table.index.nlevels),
         np.flatnonzero(table["best"]).tolist(),
     )
 
 
+def of_policy(choice: Choice) -> Table:
+    rules = choice.policy.table
+    shown = rules.loc[rules["probability"].nlargest(_MOST_ROWS).index.sort_values()]
+    rows = [[row.when, row.choose, percent(row.probability)] for row in shown.itertuples()]
+    note = f"The likeliest {len(shown)} of {len(rules):,} rules. " * (len(shown) < len(rules))
+    agreement = np.average(rules["agreement"], weights=rules["probability"])
+    note += f"These rules simplify the policy, and agree with it {percent(agreement)} of the time." * bool(
+        agreement < 0.995
+    )
+    return Table(f"The policy under {choice.criterion}", ["When", "Choose", "How often"], rows, note, (0, 1))
+
+
+def of_dominance(choice: Choice) -> Table | None:
+    pairs = choice.dominance() if choice.has_distributions else pd.DataFrame()
+    if pairs.empty:
+        return None
+    rows = [
+        [
+            beaten,
+            "anyone" if by["order"].min() == 1 else "anyone who shuns risk",
+            "; ".join(by["option"][by["order"] == by["order"].min()][:3]),
+        ]
+        for beaten, by in pairs.groupby("dominates", sort=False)
+    ]
+    headers = ["Option", "Is worse for", "Than"]
+    return Table(
+        f"Options that are dominated under {choice.criterion}", headers, rows, "By stochastic dominance.", (0, 1, 2)
+    )
+
+
 def of_comparison(comparison: Comparison) -> Table:
-    rows = [[name, row.choice, with_error(row.expected, row.se)] for name, row in comparison.table.iterrows()]
-    return Table("The criteria side by side", ["Criterion", "Choice", "Expected"], rows, "", (0, 1))
+    regret, errors = comparison.regret, comparison.regret_se
+    rows = [
+        [name, row.choice, with_error(row.expected, row.se), *map(with_error, regret.loc[name], errors.loc[name])]
+        for name, row in comparison.table.iterrows()
+    ]
+    headers = ["Criterion", "Choice", "Expected", *(f"Regret: {name}" for name in regret)]
+    note = "A regret is what that criterion loses, in its own units, if this row's choice is taken."
+    return Table("The criteria side by side", headers, rows, note, (0, 1))
+
+
+def of_pareto(comparison: Comparison) -> Table:
+    step = -(-len(comparison.pareto) // _MOST_ROWS)
+    note = "No other option is better than one of these under every criterion." + f" One in {step} is shown." * (
+        step > 1
+    )
+    return of_frame("The Pareto boundary", comparison.pareto.iloc[::step], note, as_typed=True)
 
 
 def of_information(information: list[Information]) -> Table:
-    rows = [[each.criterion, f"{with_error(each.value, each.se)} {each.unit or ''}".strip()] for each in information]
-    note = "The most that any research could be worth: knowing every parameter, emulator and discrepancy."
-    return Table("Value of perfect information", ["Criterion", "Value"], rows, note)
+    rows = [[each.criterion, with_error(each.value, each.se), each.unit or ""] for each in information]
+    note = "The worth of knowing every parameter, emulator and discrepancy: the most that research on them could bring."
+    return Table("Value of perfect information", ["Criterion", "Value", ""], rows, note, (0, 2))
+
+
+def of_ranking(ranking: Ranking) -> Table:
+    table = ranking.table
+    has_net = bool((table["net"] != table["value"]).any())
+    rows = [
+        [str(label), with_error(row.value, row.se), *[rounded(row.cost), with_error(row.net, row.net_se)] * has_net]
+        for label, row in table.iterrows()
+    ]
+    title = f"Value of information under {ranking.criterion}{f' ({ranking.unit})' if ranking.unit else ''}"
+    marked = [list(table.index).index(ranking.best)] if ranking.best is not None else []
+    note = f"The value is for one decision, and the net value for {rounded(ranking.population)}." * (
+        ranking.population != 1
+    )
+    heading = str(table.index.name)
+    return Table(
+        title, [heading[0].upper() + heading[1:], "Value", *["Cost", "Net"] * has_net], rows, note, (0,), marked
+    )
+
+
+def of_sweep(sweep: Sweep) -> Table:
+    rows = []
+    for value, row in sweep.table.iterrows():
+        chance = sweep.acceptability.loc[value].get(row.choice, np.nan)
+        rows.append(
+            [*_labels(value), row.choice + " (tie)" * row.tied, with_error(row.expected, row.se), percent(chance)]
+        )
+    return Table(
+        f"{sweep.criterion}, by {sweep.constant}",
+        [sweep.constant, "Choice", "Expected", "Chance best"],
+        rows,
+        "",
+        (0, 1),
+    )

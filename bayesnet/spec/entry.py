@@ -147,7 +147,8 @@ class Entry:
                 if (isinstance(entry.value, dict) and key in entry.value) or isinstance(key, int):
                     entry = entry[key]
                     annotation = owner.model_fields[key].annotation if key in owner.model_fields else None
-                    owner = next((t for t in get_args(annotation) if hasattr(t, "model_fields")), owner)
+                    inner = [each for member in get_args(annotation) for each in (member, *get_args(member))]
+                    owner = next((each for each in inner if hasattr(each, "model_fields")), owner)
             key = detail["loc"][-1] if detail["loc"] else ""
             blamed.append((*entry.keys, key) if detail["type"] in ("missing", "extra_forbidden") else entry.keys)
             if detail["type"] == "missing":

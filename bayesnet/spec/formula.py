@@ -1,11 +1,11 @@
 """A formula as a flat program. It is never passed to `eval`, and no length of sum can overflow the stack."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 from hashlib import blake2b
-from typing import Protocol
+from typing import Any, Protocol
 
 from bayesnet.arrays import Array, Backend
 from bayesnet.spec.functions import FUNCTIONS, OPERATORS
@@ -50,6 +50,7 @@ class Call:
     function: str
     arity: int
     offset: int = 0
+    density: Any = field(default=None, compare=False)  # a distribution, whose nodes are the last arguments
 
 
 type Leaf = float | Name | Label
@@ -100,9 +101,32 @@ class Formula:
                 return values[leaf.name]
             return xp.number(label_code(leaf.label) if isinstance(leaf, Label) else leaf)
 
-        return self.fold(
-            on_leaf, lambda call, args: (OPERATORS.get(call.function) or FUNCTIONS[call.function])(xp, *args)
-        )
+        def on_call(call: Call, arguments: list[Array]) -> Array:
+            if call.density:
+                nodes = dict(zip(call.density.names, arguments[2:], strict=True))
+                arguments = [*arguments[:2], lambda outcome: xp.log_density(call.density, nodes, outcome)]
+            return (OPERATORS.get(call.function) or FUNCTIONS[call.function])(xp, *arguments)
+
+        return self.fold(on_leaf, on_call)
+
+    def summands(self) -> list[tuple[int, "Formula"]]:
+        """The terms of its outermost sum, each with its sign."""
+        type Terms = list[tuple[int, tuple]]
+
+        def whole(terms: Terms) -> tuple:
+            signed = [(*steps, Call("negative", 1)) if sign < 0 else steps for sign, steps in terms]
+            return (*(step for steps in signed for step in steps), *[Call("+", 2)] * (len(terms) - 1))
+
+        def on_call(call: Call, arguments: list[Terms]) -> Terms:
+            *first, last = arguments
+            if call.function in ("+", "-", "negative"):
+                sign = 1 if call.function == "+" else -1
+                return [*(first[0] if first else ()), *((sign * own, steps) for own, steps in last)]
+            if call.function == "*" and len(first[0]) == 1:  # a price times a sum
+                return [(sign, (*whole(first[0]), *steps, call)) for sign, steps in last]
+            return [(1, (*(step for each in arguments for step in whole(each)), call))]
+
+        return [(sign, Formula(self.text, steps)) for sign, steps in self.fold(lambda leaf: [(1, (leaf,))], on_call)]
 
     def degree(self, of: Mapping[str, Degree]) -> Degree:
         def on_call(call: Call, degrees: list[int]) -> int:

@@ -11,7 +11,7 @@ from bayesnet.arrays import NUMPY, Array
 from bayesnet.errors import BayesnetError, suggestion
 from bayesnet.spec.document import Document
 from bayesnet.spec.formula import Formula
-from bayesnet.spec.nodes import Computed, Evidence, Function, Node, Random, Role
+from bayesnet.spec.nodes import Computed, Criterion, Decision, Evidence, Function, Node, Random, Role, Stage, Study
 from bayesnet.spec.python_call import PythonCall
 from bayesnet.spec.states import States
 
@@ -22,6 +22,8 @@ class Spec:
     description: str | None
     nodes: dict[str, Node]
     document: Document  # whose data now hold the columns that were used, in place of their files
+    limited_memory: bool = False
+    population: float = 1.0  # how many such decisions the information would serve
     labels: dict[str, States] = field(default_factory=dict)  # of each node whose values are text
     warnings: list[str] = field(default_factory=list)
 
@@ -55,8 +57,25 @@ class Spec:
         return [node for node in self.of_type(Random, self.upstream(self.nodes)) if node.role is Role.PARAMETER]
 
     @property
-    def criteria(self) -> list[Node]:
-        return self.with_role(Role.UTILITY, Role.LOSS)
+    def criteria(self) -> list[Criterion]:
+        return self.of_type(Criterion)
+
+    @property
+    def stages(self) -> list[Stage]:
+        """The first observes nothing, and may be empty. Each decision with `observes` starts another."""
+        stages = [Stage(())]
+        for each in self.of_type(Decision):
+            if each.observes or (each.observes is not None and stages[-1].decisions):
+                stages.append(Stage((), each.observes))
+            stages[-1] = Stage((*stages[-1].decisions, each), stages[-1].observes)
+        return stages
+
+    def decisions_above(self, node: Node) -> list[Decision]:
+        """Those that it depends on, less any that a study sets for itself."""
+        above = (
+            self.replayed_in_rows(node.inputs, node.given) if isinstance(node, Study) else self.upstream([node.name])
+        )
+        return self.of_type(Decision, above)
 
     def upstream(self, names: Iterable[str], given: Collection[str] = ()) -> list[Node]:
         """The named nodes and all that they depend on, parents first. Given nodes, and what is above them, are left out."""
@@ -88,6 +107,11 @@ class Spec:
         above = [node for node in self.upstream(shared) if not isinstance(node, Computed)]
         return {node.name for node in (*functions, *above)}
 
+    def bears_on(self, node: Node, evidence: Evidence) -> bool:
+        """Whether a change in a node would change what these data teach: in their rows, or in a prior."""
+        priors = [name for name in self.informed_by(evidence) if self[name].role is Role.PARAMETER]
+        return node in self.upstream(evidence.inputs, evidence.given) or node in self.upstream(priors)
+
     def settled_by_parameters(self, order: Iterable[Node]) -> list[Node]:
         """Those of the nodes, given parents first, that depend on nothing but constants and parameters."""
         settled: dict[str, Node] = {}
@@ -108,6 +132,14 @@ class Spec:
     @cached_property
     def fixed_values(self) -> dict[str, Array]:
         return self.known_values([node.name for node in self.of_type(Computed)], {})
+
+    def readable(self, name: str, values: np.ndarray) -> np.ndarray:
+        """A node's values as users know them: for one with labels, as text."""
+        if not (labels := self.labels.get(name)):
+            return values
+        return np.array([*labels.labels, "nan"])[
+            np.nan_to_num(labels.positions(NUMPY, values), nan=len(labels)).astype(int)
+        ]
 
     def settle(self, formula: Formula) -> float | None:
         """The value of a formula over constants, or None if it uses anything else."""

@@ -23,6 +23,7 @@ class Role(StrEnum):
     OBSERVATION = "observation"
     STUDY = "study"
     DECISION = "decision"
+    CONSTRAINT = "constraint"
     UTILITY = "utility"
     LOSS = "loss"
 
@@ -73,6 +74,7 @@ class Node:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Computed(Node):
     expression: Expression
+    sweep: tuple[float, ...] = ()  # other values of a constant, for the report
 
     @property
     def expressions(self) -> list[Expression]:
@@ -150,16 +152,70 @@ class Process(Function):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Decision(Node):
-    states: States
+    """Has `states`, its options, or else `bounds`."""
+
+    bounds: tuple[float, float] = (0, 1)
+    observes: tuple[str, ...] | None = None  # None where it joins the stage before it
     current: float | None = None  # the value in force for the data
+    baseline: float | None = None
+
+    def levels(self, count: int = 11) -> np.ndarray:
+        """Its options, or so many values across its range."""
+        return self.states.values if self.states else np.linspace(*self.bounds, count)
 
     def label_of(self, value: float) -> State:
-        matches = np.flatnonzero(self.states.values == value)
-        return self.states.labels[matches[0]] if len(matches) else float(value)
+        if self.states and len(matches := np.flatnonzero(self.states.values == value)):
+            return self.states.labels[matches[0]]
+        return float(value)
 
     @property
     def definition(self) -> str:
-        return "one of " + ", ".join(map(str, self.states.labels))
+        choices = (
+            f"one of {', '.join(map(str, self.states.labels))}"
+            if self.states
+            else "from {:g} to {:g}".format(*self.bounds)
+        )
+        return choices + (f", knowing {', '.join(self.observes)}" if self.observes else "")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Decisions that are made together, and what is newly known to them."""
+
+    decisions: tuple[Decision, ...]
+    observes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Risk:
+    attitude: str
+    settings: Mapping[str, Formula]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Criterion(Computed):
+    """A utility or a loss."""
+
+    risk: Risk | None = None
+
+    @property
+    def sign(self) -> int:
+        """Its gain, which is to be maximised, is its value times this."""
+        return 1 if self.role is Role.UTILITY else -1
+
+    @property
+    def definition(self) -> str:
+        settings = "".join(f", {key} {each.text}" for key, each in self.risk.settings.items()) if self.risk else ""
+        return self.expression.text + (f" ({self.risk.attitude} attitude to risk{settings})" if self.risk else "")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Constraint(Computed):
+    probability: float
+
+    @property
+    def definition(self) -> str:
+        return self.expression.text + (f", with probability {self.probability:g}" if self.probability < 1 else "")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -229,10 +285,19 @@ class Study(Distributed):
     """Data that could be collected: `size` rows in each arm, or one row where the likelihood uses the size."""
 
     size: int
+    sizes: tuple[int, ...] = ()  # to be compared in the report
     fixed_cost: float = 0
     cost_each: float = 0
     given: Mapping[str, np.ndarray] = field(default_factory=dict)  # a value for each arm
     of_chance: str | None = None
+
+    @property
+    def arms(self) -> int:
+        return max(map(len, self.given.values()), default=1)
+
+    @property
+    def cost(self) -> float:
+        return self.fixed_cost + self.cost_each * self.size * self.arms
 
     @property
     def inputs(self) -> tuple[str, ...]:

@@ -132,6 +132,13 @@ class Source:
                 pairs = zip(pairwise([node.left, *node.comparators]), node.ops, strict=True)
                 tests = [step for pair, op in pairs for step in (*pair, Call(_SYMBOLS[type(op)], 2, at))]
                 return [*tests, *[Call("and", 2, at)] * (len(node.ops) - 1)]
+            case ast.Call(func=ast.Name(id="potential_loss")):
+                from bayesnet.spec.distribution import parse_distribution  # whose arguments are formulas in turn
+
+                action, outcome, last = self._arguments("potential_loss", node)
+                density = parse_distribution(self, last)
+                nodes = [Name(name, self.offset(last)) for name in density.names]
+                return [action, outcome, *nodes, Call("potential_loss", 2 + len(nodes), at, density)]
             case ast.Call(func=ast.Name(id=function)):
                 arguments = self._arguments(function, node)
                 return [*arguments, Call(function, len(arguments), at)]

@@ -40,7 +40,14 @@ def read_spec(document: Document) -> Spec:
         root.fault("the spec has no nodes; begin with a section such as 'parameters:'")
 
     name, description = (str(root[key].value) if root[key] else None for key in _HEADINGS)
-    spec = Spec(name or "Untitled", description, draft.nodes, document)
+    spec = Spec(
+        name or "Untitled",
+        description,
+        draft.nodes,
+        document,
+        root["memory"].value == "limited",
+        root["population"].value or 1.0,
+    )
     document.faults += checks.cycles(spec)
     sound = _sound_part(spec, draft) if document.faults or draft.abandoned else spec
     for node_name, finish in [*draft.finishers, *draft.last_finishers]:
@@ -62,8 +69,17 @@ def _declare(draft: Draft, root: Entry) -> None:
         if key in _HEADINGS:
             if isinstance(section.value, list | dict):
                 section.fault(f"expected text, found {describe(section.value)}; put it in quotes")
+        elif key == "population":
+            if type(section.value) not in (int, float) or not 0 < section.value < float("inf"):
+                section.fault(f"expected a number above 0, found {describe(section.value)}")
+        elif key == "memory":
+            if section.value not in ("full", "limited"):
+                section.fault(f"expected 'full' or 'limited', found {describe(section.value)}")
         elif key not in SECTIONS:
-            section.fault(f"unknown section '{key}'; {suggestion(key, [*_HEADINGS, *SECTIONS])}", section.key_location)
+            section.fault(
+                f"unknown section '{key}'; {suggestion(key, [*_HEADINGS, 'memory', 'population', *SECTIONS])}",
+                section.key_location,
+            )
             draft.abandoned.update(map(str, section.value if isinstance(section.value, dict) else ()))
         elif section and not isinstance(section.value, dict):
             section.fault(f"'{key}' holds a 'name: definition' on each line, but this is {describe(section.value)}")

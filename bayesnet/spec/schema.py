@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 type Number = int | float
 type Text = str | int | float  # a formula, or where the reference says so a distribution
@@ -27,6 +27,7 @@ class Constant(Described):
     short_form = "value"
 
     value: Text | bool
+    sweep: list[Number] | None = Field(None, min_length=2)
 
 
 class Chance(Described):
@@ -42,7 +43,7 @@ class Parameter(Chance):
     range: list[Text] | None = None
 
 
-class Criterion(Described):
+class Computed(Described):
     short_form = "formula"
 
     formula: Text | None = None
@@ -50,7 +51,32 @@ class Criterion(Described):
     by: list[str] | str | None = None
 
 
-class Submodel(Criterion):
+class Attribute(Strict):
+    weight: Text
+    worst: Text
+    best: Text
+
+
+class Risk(Strict):
+    attitude: Literal["exponential", "logarithmic", "power"]
+    tolerance: Text | None = None
+    wealth: Text | None = None
+    aversion: Text | None = None
+
+
+class Criterion(Computed):
+    attributes: dict[str, Attribute] | None = None
+    risk: Risk | None = None
+
+
+class Constraint(Described):
+    short_form = "formula"
+
+    formula: Text
+    probability: Number = Field(1, gt=0, le=1)
+
+
+class Submodel(Computed):
     python: str | None = None
     inputs: dict[str, Text] | list[str] | None = None
     vectorized: bool = True
@@ -121,6 +147,7 @@ class Cost(Strict):
 
 class Study(Measured):
     size: int = Field(1, ge=1)
+    sizes: list[PositiveInt] | None = Field(None, min_length=1)
     cost: Number | Cost = 0
     given: dict[str, State | list[State]] = {}
 
@@ -128,5 +155,8 @@ class Study(Measured):
 class Decision(Described):
     short_form = "options"
 
-    options: list[State]
+    options: list[State] | None = None
+    range: list[Text] | None = None
+    observes: list[str] | str | None = None
     current: State | None = None
+    baseline: State | None = None

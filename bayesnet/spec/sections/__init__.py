@@ -7,7 +7,16 @@ from bayesnet.spec import schema
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Entry
 from bayesnet.spec.nodes import Role
-from bayesnet.spec.sections import computed, decisions, discrepancies, emulators, observations, studies, unknowns
+from bayesnet.spec.sections import (
+    computed,
+    criteria,
+    decisions,
+    discrepancies,
+    emulators,
+    observations,
+    studies,
+    unknowns,
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ SECTIONS = {
     "discrepancies": Section(Role.DISCREPANCY, schema.Discrepancy, discrepancies.build),
     "observations": Section(Role.OBSERVATION, schema.Observation, observations.build),
     "studies": Section(Role.STUDY, schema.Study, studies.build),
-    "utilities": Section(Role.UTILITY, schema.Criterion, computed.build),
-    "losses": Section(Role.LOSS, schema.Criterion, computed.build),
+    "constraints": Section(Role.CONSTRAINT, schema.Constraint, criteria.build_constraint),
+    "utilities": Section(Role.UTILITY, schema.Criterion, criteria.build),
+    "losses": Section(Role.LOSS, schema.Criterion, criteria.build),
 }

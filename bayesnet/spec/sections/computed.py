@@ -1,34 +1,44 @@
-"""Constants, submodels, utilities and losses."""
+"""Constants and submodels."""
 
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Entry
 from bayesnet.spec.formula import Expression, Formula
-from bayesnet.spec.nodes import Computed, Role
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Computed, Evidence, Role
 from bayesnet.spec.python_call import PythonCall, fingerprint
 from bayesnet.spec.sections.branches import read_branches
 from bayesnet.spec.states import Table
 
 
 def build_constant(draft: Draft, entry: Entry, role: Role) -> None:
-    draft.add(Computed, entry, role, expression=entry["value"].formula())
+    node = draft.add(
+        Computed, entry, role, expression=entry["value"].formula(), sweep=tuple(entry["sweep"].value or ())
+    )
+
+    def check_sweep(spec: Spec) -> None:
+        if seen_by := next((each for each in spec.of_type(Evidence) if spec.bears_on(node, each)), None):
+            entry["sweep"].fault(f"this constant bears on the calibration to '{seen_by.name}', so it cannot be swept")
+
+    if node.sweep:
+        draft.later(entry, check_sweep, last=True)
 
 
 def build(draft: Draft, entry: Entry, role: Role) -> None:
-    form = entry.exactly_one("formula", "table", *(["python"] if role is Role.SUBMODEL else []))
+    form = entry.exactly_one("formula", "table", "python")
+    draft.add(Computed, entry, role, expression=read_expression(draft, entry, form))
+
+
+def read_expression(draft: Draft, entry: Entry, form: str) -> Expression:
     if form != "table":
         entry.forbid("by", because="goes only with 'table'")
-    if form != "python":
-        entry.forbid("inputs", "vectorized", because="goes only with 'python'")
-    expression: Expression
+    if form == "python":
+        return _python_call(entry)
+    entry.forbid("inputs", "vectorized", because="goes only with 'python'")
     if form == "formula":
-        expression = entry["formula"].formula()
-    elif form == "table":
-        if not entry["by"].value:
-            raise entry.fault("a table needs 'by': the nodes that it branches on, outermost first", entry.key_location)
-        expression = Table(*read_branches(draft, entry["by"], entry["table"], _is_single, Entry.formula))
-    else:
-        expression = _python_call(entry)
-    draft.add(Computed, entry, role, expression=expression)
+        return entry["formula"].formula()
+    if not entry["by"].value:
+        raise entry.fault("a table needs 'by': the nodes that it branches on, outermost first", entry.key_location)
+    return Table(*read_branches(draft, entry["by"], entry["table"], _is_single, Entry.formula))
 
 
 def _is_single(entry: Entry) -> bool:

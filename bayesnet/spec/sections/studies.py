@@ -32,6 +32,7 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
         of_chance=chance and chance.name,
         states=chance and chance.states,
         size=entry["size"].value or 1,
+        sizes=tuple(entry["sizes"].value or ()),
         fixed_cost=cost.get("fixed", 0),
         cost_each=cost.get("each", 0),
         given={name: np.broadcast_to(values, arms) for name, values in given.items()},

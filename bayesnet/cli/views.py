@@ -1,0 +1,107 @@
+"""Each command's results, as tables or as JSON."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from bayesnet.cli.terminal import say, show, show_warnings
+from bayesnet.decision.comparison import Comparison
+from bayesnet.decision.estimation import Estimate
+from bayesnet.decision.information import Information, Ranking
+from bayesnet.decision.sweep import Sweep
+from bayesnet.fit import Fit
+from bayesnet.prediction import summarise
+from bayesnet.report import tables
+from bayesnet.report.findings import Findings, as_json
+from bayesnet.results import Result, distinct
+
+
+def _answer(
+    as_data: bool, data: Any, warnings: Iterable[str], shown: Iterable[tables.Table], sentences: Iterable[str]
+) -> None:
+    if as_data:
+        print(as_json(data), end="")
+        return
+    show_warnings(list(warnings))
+    notes = {""}
+    for table in shown:
+        show(table, with_note=table.note not in notes)
+        notes.add(table.note)
+    say("")
+    for sentence in sentences:
+        say(sentence, "bold")
+
+
+def _warnings(results: Iterable[Result]) -> list[str]:
+    return distinct(each for result in results for each in result.warnings)
+
+
+def _choices(compared: Comparison) -> Iterable[tables.Table]:
+    for choice in compared.choices.values():
+        if choice.options.decisions:
+            yield tables.of_choice(choice)
+        if choice.solution.policies:
+            yield tables.of_policy(choice)
+    if len(compared.choices) > 1:
+        yield tables.of_comparison(compared)
+
+
+def _parameters(table: pd.DataFrame, rivals: pd.DataFrame) -> Iterable[tables.Table]:
+    if len(table):
+        yield tables.of_frame("Parameters", table, "Lower and upper bound the central 90%.")
+    if len(rivals):
+        yield tables.of_rivals(rivals)
+
+
+def findings(found: Findings) -> None:
+    say(found.spec.name, "bold")
+    say(" ".join(found.notes), "dim")
+    parameters = (
+        found.checks["convergence"].table if "convergence" in found.checks and not found.choices else pd.DataFrame()
+    )
+    shown = [*_parameters(parameters, found.rivals), *(_choices(found.comparison) if found.comparison else ())]
+    shown += [tables.of_information(found.information)] if found.information else []
+    _answer(
+        False, None, found.warnings, shown, [each.headline for each in (*found.choices, *found.sweeps, *found.rankings)]
+    )
+
+
+def calibration(fit: Fit, as_data: bool) -> None:
+    table, rivals, warnings = fit.summary(), fit.rivals(), fit.warnings
+    data = {"warnings": warnings, "notes": fit.notes, "seed": fit.seed, "parameters": table, "rivals": rivals}
+    _answer(as_data, data, warnings, _parameters(table, rivals), fit.notes)
+
+
+def prediction(samples: xr.DataArray, as_data: bool) -> None:
+    table, warnings = summarise(samples), samples.attrs["warnings"]
+    title = f"{samples.name} ({samples.attrs['units']})" if "units" in samples.attrs else str(samples.name)
+    shown = tables.of_frame(title, table, as_typed=True)
+    _answer(as_data, {"warnings": warnings, "node": samples.name, "table": table}, warnings, [shown], [])
+
+
+def estimate(result: Estimate, as_data: bool) -> None:
+    shown = tables.of_frame(str(result.action.name), result.table, as_typed=True)
+    _answer(as_data, result, result.warnings, [shown], [result.headline])
+
+
+def comparison(compared: Comparison, as_data: bool) -> None:
+    data = {"warnings": compared.warnings, "decisions": compared.choices, "comparison": compared}
+    _answer(as_data, data, compared.warnings, _choices(compared), [each.headline for each in compared.choices.values()])
+
+
+def sweeps(results: list[Sweep], as_data: bool) -> None:
+    _answer(
+        as_data,
+        {"sweeps": results},
+        _warnings(results),
+        map(tables.of_sweep, results),
+        [each.headline for each in results],
+    )
+
+
+def information(perfect: list[Information], rankings: list[Ranking], as_data: bool) -> None:
+    results = [*perfect, *rankings]
+    data = {"information": perfect, "rankings": rankings}
+    _answer(as_data, data, _warnings(results), map(tables.of_ranking, rankings), [each.headline for each in results])

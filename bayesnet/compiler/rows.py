@@ -1,0 +1,84 @@
+"""Simulate rows of data: fresh chance values in each, and the same parameters and functions in all."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+
+from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW, Named, Values, aligned, apply, joint_dims
+from bayesnet.compiler.noise import stream
+from bayesnet.compiler.replay import replay, stacked
+from bayesnet.compiler.worlds import Worlds, from_noise
+from bayesnet.samples import SUMMARY
+from bayesnet.spec.families import FAMILIES
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import STUDY_SIZE, Node, Role, Study
+from bayesnet.spec.summaries import has_chance_above, rows_of, summarise, summary_names
+
+# The family of the sum of n rows, with its arguments.
+_SUMS: dict[str, Callable[..., tuple[str, dict]]] = {
+    "Bernoulli": lambda rows, p: ("Binomial", {"n": rows, "p": p}),
+    "Binomial": lambda rows, n, p: ("Binomial", {"n": rows * n, "p": p}),
+    "Poisson": lambda rows, mu: ("Poisson", {"mu": rows * mu}),
+    "Exponential": lambda rows, lam: ("Gamma", {"alpha": rows, "beta": lam}),
+}
+
+
+def replay_rows(worlds: Worlds, node: Node, given: Mapping[str, Named], noise: Callable[[str], Named]) -> Values:
+    """The nodes above an observation or a study. `noise` is for its chance nodes, row by row."""
+    order = worlds.source.spec.replayed_in_rows(node.inputs, given)
+    parameters = [each.name for each in order if each.role is Role.PARAMETER]
+    shared = worlds.untouched(parameters)
+    own_noise = {each.name: partial(noise, each.name) for each in order if each.role is Role.CHANCE}
+    start = {name: shared[name] for name in parameters} | dict(given)
+    return replay(NUMPY, order, start, Worlds(worlds.source, worlds.samples, worlds.watch, own_noise))
+
+
+def rows_drawn(spec: Spec, study: Study) -> int:
+    """One where the summaries have distributions of their own, whatever the study's size."""
+    has_shortcut = study.distribution.name in ("Normal", "LogNormal", *_SUMS) and not has_chance_above(spec, study)
+    return 1 if has_shortcut else rows_of(study)
+
+
+def study_summaries(worlds: Worlds, study: Study, decisions: Mapping[str, Named]) -> Named:
+    """What the study would find in each sample, along SUMMARY: each summary of each arm in turn."""
+    spec, noise, samples = worlds.source.spec, worlds.source.noise, worlds.samples
+    names, rows, found = summary_names(spec, study), rows_of(study), []
+    rng = stream(noise.seed, "study", study.name, samples.round, int(samples.draws[0]))
+
+    def fresh(_: str = "") -> Named:
+        return Named(rng.standard_normal((samples.repeats, len(samples.draws), rows)), (REPEAT, DRAW, ROW))
+
+    for arm in range(study.arms):
+        settings = {name: Named(np.asarray(values[arm])) for name, values in study.given.items()}
+        values = replay_rows(
+            worlds, study, {**decisions, **settings, STUDY_SIZE: Named(np.asarray(float(study.size)))}, fresh
+        )
+        common = noise.normal(f"{study.name} {arm}", samples)
+        if rows == 1:
+            found.append(from_noise(study.distribution, values, common).take(ROW, 0))
+        elif rows_drawn(spec, study) == 1:
+            found += _drawn_directly(study, values, common, rng)[: len(names)]
+        else:
+            # The rows' mean noise is the Sobol coordinate, which is most of what a study's result depends on.
+            by_row = apply(lambda z, e: z / rows**0.5 + e, common, _centred(fresh()))
+            drawn = from_noise(study.distribution, values, by_row)
+            others = tuple(dim for dim in drawn.dims if dim != ROW)
+            found += [Named(summarise(name, drawn.over((*others, ROW))), others) for name in names]
+    dims = joint_dims(*found)
+    return Named(stacked(NUMPY, found, dims), (*dims, SUMMARY))
+
+
+def _centred(noise: Named) -> Named:
+    return Named(noise.data - noise.data.mean(axis=-1, keepdims=True), noise.dims)
+
+
+def _drawn_directly(study: Study, values: Values, noise: Named, rng: np.random.Generator) -> list[Named]:
+    rows, (arrays, dims) = rows_of(study), aligned(study.distribution.names, values, noise)
+    arguments = {key: each.evaluate(NUMPY, arrays) for key, each in study.distribution.arguments.items()}
+    if study.distribution.name in _SUMS:
+        family, of_sum = _SUMS[study.distribution.name](rows, **arguments)
+        return [Named(FAMILIES[family].law(**of_sum).from_normal(noise.over(dims)) / rows, dims)]
+    spread = Named(np.sqrt(rng.chisquare(rows - 1, noise.data.shape) / (rows - 1)), noise.dims).over(dims)
+    mean = FAMILIES["Normal"].law(arguments["mu"], arguments["sigma"] / rows**0.5).from_normal(noise.over(dims))
+    return [Named(mean, dims), Named(arguments["sigma"] * spread, dims)]

@@ -1,0 +1,82 @@
+"""The unknowns in some samples: from the posterior where data inform them, and otherwise from noise."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Protocol
+
+from bayesnet.arrays import DRAW, NUMPY, Named, Values, aligned
+from bayesnet.compiler.functions import draw_function
+from bayesnet.compiler.memory import Memory
+from bayesnet.compiler.noise import Noise, Selection, stream
+from bayesnet.compiler.posterior import Posterior
+from bayesnet.compiler.replay import Model, replay
+from bayesnet.compiler.watch import Watch
+from bayesnet.spec.distribution import Distribution
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Function, Node, Random
+
+
+class Source(Protocol):
+    spec: Spec
+    model: Model
+    posterior: Posterior
+    noise: Noise
+    memory: Memory
+
+
+def from_noise(distribution: Distribution, values: Values, noise: Named) -> Named:
+    arrays, dims = aligned(distribution.names, values, noise)
+    return Named(distribution.law(arrays).from_normal(noise.over(dims)), dims)
+
+
+@dataclass
+class Worlds:
+    source: Source
+    samples: Selection
+    watch: Watch | None = None
+    own_noise: Mapping[str, Callable[[], Named]] = field(default_factory=dict)  # in place of the sample's
+    intervened: frozenset[str] = frozenset()
+    lineages: Mapping[str, bytes] = field(default_factory=dict)  # of the nodes that may be remembered
+    _untouched: Values = field(default_factory=dict)
+
+    def untouched(self, names: Sequence[str]) -> Values:
+        """Nodes that depend on parameters alone, as they are with nothing given."""
+        if any(name not in self._untouched for name in names):
+            replay(
+                NUMPY,
+                self.source.spec.upstream(names),
+                self._untouched,
+                replace(self, intervened=frozenset(), lineages={}),
+            )
+        return self._untouched
+
+    def _recall(self, node: Node, compute: Callable[[], Named]) -> Named:
+        if node.name not in self.lineages:
+            return compute()
+        samples = self.samples
+        key = (self.lineages[node.name], samples.round, samples.repeats, samples.draws.tobytes())
+        return self.source.memory.recall(key, compute)
+
+    def random(self, node: Random, values: Values) -> Named:
+        stored = self.source.posterior.values.get(node.name)
+        if stored is None:
+            noise = self.own_noise.get(node.name) or partial(self.source.noise.normal, node.name, self.samples)
+            return self._recall(node, lambda: from_noise(node.distribution, values, noise()))
+        drawn = Named(stored[self.samples.draws].astype(float), (DRAW,))
+        if not node.inputs or self.intervened.isdisjoint(each.name for each in self.source.spec.upstream(node.inputs)):
+            return drawn
+        # Something above it was set: it keeps its quantile, and moves with its parents.
+        if self.watch:
+            self.watch.moved.add(node.name)
+        arrays, dims = aligned(node.inputs, self.untouched(node.inputs), drawn)
+        tiebreak = stream(self.source.noise.seed, "tiebreak", node.name).random(len(stored))[self.samples.draws]
+        quantile = Named(node.distribution.law(arrays).to_normal(drawn.over(dims), tiebreak), dims)
+        return from_noise(node.distribution, values, quantile)
+
+    def function(self, node: Function, arguments: list[Named]) -> Named:
+        if self.watch:
+            self.watch.inputs_of(node.name, (each.data for each in arguments))
+        source, shared = self.source, self.untouched(node.shared_parents)
+        origin = (source.model, source.posterior, source.noise, self.samples)
+        return self._recall(node, lambda: draw_function(*origin, node, arguments, shared))

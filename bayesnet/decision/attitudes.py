@@ -1,0 +1,51 @@
+"""Attitudes to risk: utilities of a gain, each scaled to equal the gain, and rise like it, at a reference."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Risk
+
+
+@dataclass(frozen=True)
+class Attitude:
+    """Constant absolute aversion with a `tolerance`, and otherwise constant relative `aversion`, where 1 is the logarithm."""
+
+    tolerance: float | None = None
+    aversion: float = 1.0
+    wealth: float = 0.0
+    reference: float = 0.0
+
+    @classmethod
+    def of(cls, risk: Risk, spec: Spec, gains: np.ndarray) -> "Attitude":
+        """With its reference at the best certainty equivalent among some `gains`, so that exponents stay small."""
+        attitude = cls(**{key: spec.settle(formula) for key, formula in risk.settings.items()})  # type: ignore[arg-type]
+        if attitude.tolerance is None:
+            return replace(attitude, reference=max(float(np.median(gains, axis=0).max()), 1e-9 - attitude.wealth))
+        return replace(attitude, reference=float(attitude.certainty_equivalent(gains, None).max()))
+
+    def utility(self, gain: np.ndarray) -> np.ndarray:
+        if self.tolerance is not None:
+            return self.reference - self.tolerance * np.expm1(np.minimum((self.reference - gain) / self.tolerance, 200))
+        scale, bend = self.wealth + self.reference, 1 - self.aversion
+        growth = np.log((self.wealth + gain) / scale)
+        return self.reference + scale * (np.expm1(bend * growth) / bend if bend else growth)
+
+    def slope(self, gain: np.ndarray) -> np.ndarray:
+        if self.tolerance is not None:
+            return np.exp(np.minimum((self.reference - gain) / self.tolerance, 200))
+        return ((self.wealth + gain) / (self.wealth + self.reference)) ** -self.aversion
+
+    def certainty_equivalent(self, gains: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """The sure gain that is as good as each column."""
+        shares = np.full((len(gains), 1), 1 / len(gains)) if weights is None else weights / weights.sum(axis=0)
+        if self.tolerance is not None:
+            return -self.tolerance * logsumexp(-gains / self.tolerance, b=shares, axis=0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs, bend = np.where(shares > 0, np.log(self.wealth + gains), 0), 1 - self.aversion
+        return (
+            np.exp(logsumexp(bend * logs, b=shares, axis=0) / bend if bend else np.sum(shares * logs, axis=0))
+            - self.wealth
+        )

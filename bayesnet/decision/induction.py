@@ -1,0 +1,132 @@
+"""Backward induction on samples. Information before the first decision is one more thing that it observes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesnet.decision import features
+from bayesnet.decision.features import Feature
+from bayesnet.decision.options import Options
+from bayesnet.decision.outcomes import Outcomes
+from bayesnet.decision.policy import StagePolicy, position_of
+from bayesnet.decision.problem import Problem
+from bayesnet.decision.regression import Rule
+from bayesnet.errors import BayesnetError
+from bayesnet.samples import SAMPLE, Sampling
+from bayesnet.threads import single_threaded
+
+_MOST_HISTORIES = 600
+
+
+@dataclass
+class Plan:
+    """The later stages' rules, and where they lead from each first option."""
+
+    problem: Problem
+    stages: Sequence[Options]
+    knowledge: Sequence[Sequence[Feature]]  # at each stage
+    rules: list[dict[int, Rule]]  # at each stage, by history
+    outcomes: Outcomes  # of the first options, or with information at the start, of its rule
+    first_choices: np.ndarray | None
+
+    def _before(self, stage: int) -> Options:
+        return reduce(Options.__mul__, self.stages[:stage], Options())
+
+    def _choose(self, stage: int, facts: Mapping[str, Any]) -> int:
+        before = self._before(stage)
+        positions = [
+            position_of(each, levels, facts[each.name]) for axis in before.axes for each, levels in axis.items()
+        ]
+        history = int(np.ravel_multi_index(positions, before.shape)) if positions else 0
+        if history not in self.rules[stage]:
+            raise BayesnetError("the constraints rule out these earlier decisions")
+        nodes = dict.fromkeys(each.node for each in self.knowledge[stage])
+        seen = [value for name in nodes for value in features.read_observed(self.problem.spec, name, facts[name])]
+        return int(self.rules[stage][history](np.reshape(seen, (-1, 1)))[0])
+
+    def _situations(self, first: int, stage: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        count = min(len(self.outcomes.scores), 32_768)
+        histories, chosen, known = np.full(count, first), np.zeros(count, int), np.empty((0, count))
+        for step in range(1, stage + 1):
+            histories = histories * self.stages[step - 1].count + chosen if step > 1 else histories
+            known = np.empty((len(self.knowledge[step]), count))
+            for history in np.unique(histories):
+                here = histories == history
+                known[:, here] = _at(self.knowledge[step], self._before(step), history, count)[:, :count][:, here]
+                chosen[here] = self.rules[step][history](known[:, here])
+        before = self._before(stage)
+        columns: dict[str, Any] = {
+            each.name: [each.label_of(value) for value in column[histories]]
+            for each, column in zip(before.decisions, before.rows.T, strict=True)
+        }
+        for feature, values in zip(self.knowledge[stage], known, strict=True):
+            columns[feature.label] = np.array(feature.states.labels)[values.astype(int)] if feature.states else values
+        return pd.DataFrame(columns, index=range(count)), chosen, np.ones(count)
+
+    def policies(self, first: int) -> list[StagePolicy]:
+        return [
+            StagePolicy(
+                self.stages[stage],
+                [*self._before(stage).given, *dict.fromkeys(each.node for each in self.knowledge[stage])],
+                partial(self._choose, stage),
+                partial(self._situations, first, stage),
+            )
+            for stage in range(1, len(self.stages))
+        ]
+
+
+def _at(known: Sequence[Feature], before: Options, history: int, samples: int) -> np.ndarray:
+    """features × samples, after one history of earlier options."""
+    where = dict(zip(before.dims, np.unravel_index(history, before.shape) if before.axes else (), strict=True))
+    rows = [reduce(lambda v, dim: v.take(dim, int(where[dim])), where, each.values).over((SAMPLE,)) for each in known]
+    return np.array(rows) if rows else np.empty((0, samples))
+
+
+def independent_samples(problem: Problem, names: Sequence[str], samples: int) -> int:
+    """Samples that share a posterior draw are not independent of each other."""
+    uses_draws = any(node.name in problem.simulator.informed for node in problem.spec.upstream(names))
+    return min(samples, problem.simulator.draws) if uses_draws else samples
+
+
+@single_threaded()
+def induce(
+    problem: Problem, stages: Sequence[Options], allowed: np.ndarray, sampling: Sampling, known: Sequence[Feature] = ()
+) -> Plan:
+    """`allowed` masks the combinations of all stages' options."""
+    if problem.limited_memory and len(stages) > 1:
+        raise BayesnetError(
+            "limited memory is solved only where all unknowns and decisions are discrete, and not too many"
+        )
+    everything = reduce(Options.__mul__, stages)
+    if (histories := everything.count // stages[-1].count) > _MOST_HISTORIES:
+        raise BayesnetError(
+            f"the earlier decisions make {histories:,} histories, and the limit is {_MOST_HISTORIES}; use fewer options"
+        )
+    outcomes = problem.sample(everything, sampling)
+    assert outcomes.batches
+    samples = len(outcomes.scores)
+    knowledge, names = [list(known)], [each.node for each in known]
+    for stage in problem.stages[1:]:
+        fresh = [name for name in stage.observes if name not in everything.given and name not in names[len(known) :]]
+        knowledge.append(knowledge[-1] + features.observed(problem, fresh, everything, sampling))
+        names += fresh
+
+    scores, rules, first_choices = outcomes.scores, [dict[int, Rule]() for _ in stages], None
+    leads_to = np.broadcast_to(np.arange(everything.count), scores.shape)
+    for stage in reversed(range(0 if known else 1, len(stages))):
+        before, count = reduce(Options.__mul__, stages[:stage], Options()), stages[stage].count
+        independent = independent_samples(problem, [each.node for each in knowledge[stage]], samples)
+        allowed, unordered = allowed.reshape(-1, count), [each.states is not None for each in knowledge[stage]]
+        picks = np.tile(np.arange(before.count) * count, (samples, 1))
+        for history in np.flatnonzero(allowed.any(axis=1)):
+            seen, own = _at(knowledge[stage], before, history, samples), scores[:, history * count :][:, :count]
+            rules[stage][history] = Rule.fit(seen, own, allowed[history], outcomes.batches, independent, unordered)
+            picks[:, history] += rules[stage][history].held_out()
+        scores, leads_to = np.take_along_axis(scores, picks, 1), np.take_along_axis(leads_to, picks, 1)
+        allowed, first_choices = allowed.any(axis=1), picks[:, 0] if stage == 0 else None
+    gains = np.take_along_axis(outcomes.gains, leads_to, 1) if problem.attitude else scores
+    return Plan(problem, stages, knowledge, rules, replace(outcomes, gains=gains, scores=scores), first_choices)

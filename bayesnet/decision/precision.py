@@ -1,0 +1,81 @@
+"""Draw as many samples as an answer needs, and draw them where the rare events are if those matter."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayesnet.decision.montecarlo import domination_warning, error_from
+from bayesnet.decision.options import Options, describe
+from bayesnet.decision.outcomes import Outcomes
+from bayesnet.decision.problem import Problem
+from bayesnet.errors import BayesnetError
+from bayesnet.samples import Sampling
+from bayesnet.spec.nodes import Random
+
+WANTED_PRECISION = 0.005  # standard error over expected value
+
+
+def sample_enough(outcomes_in: Callable[[range], Outcomes], first_round: int, most_rounds: int) -> Outcomes:
+    """Add rounds while the answer is in doubt and more noise samples can still help."""
+    outcomes, rounds = outcomes_in(range(first_round, first_round + 1)), 1
+    while rounds < most_rounds:
+        best = int(outcomes.means.argmax())
+        gaps, gap_errors = outcomes.gaps_to(best)
+        rivals = np.flatnonzero((gaps < 5 * gap_errors) & (gap_errors > 0))
+        in_doubt = outcomes.contributions[:, [best]] - outcomes.contributions[:, rivals]
+        if outcomes.errors[best] > WANTED_PRECISION * abs(outcomes.means[best]):
+            in_doubt = np.column_stack([in_doubt, outcomes.contributions[:, best]])
+        if not outcomes.dominated.any() and not _is_mostly_noise(in_doubt, outcomes, rounds):
+            break
+        more = min(4 * rounds, most_rounds)
+        outcomes, rounds = outcomes.extended(outcomes_in(range(first_round + rounds, first_round + more))), more
+    return outcomes
+
+
+def _is_mostly_noise(values: np.ndarray, outcomes: Outcomes, rounds: int) -> bool:
+    """Rounds share their posterior draws, so the error that those cause does not show between rounds."""
+    batches = outcomes.batches
+    if rounds == 1 or not values.size or not batches:
+        return bool(values.size)
+    by_round = np.stack([values[each].reshape(rounds, -1, values.shape[1]).mean(axis=1) for each in batches.members], 1)
+    from_noise = np.sqrt(np.mean(error_from(by_round) ** 2, axis=0) / len(batches.members))
+    return bool((from_noise > 0.6 * batches.error_of_mean(values)).any())
+
+
+def rare_events_matter(problem: Problem, options: Options) -> bool:
+    """An event that no sample has met leaves no trace in the standard error, so look for one on purpose."""
+    if not any(isinstance(node, Random) and node.name not in problem.simulator.informed for node in problem.upstream):
+        return False
+    plain = problem.sample(options)
+    try:
+        stressed = problem.sample(options, Sampling(stressed=True))
+    except BayesnetError:  # a user's function that fails far out in the tails
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        change = abs(stressed.means - plain.means)
+        missed = (change > 6 * np.hypot(plain.errors, stressed.errors)) & (
+            change > 0.01 * plain.stakes + 1e-9 * abs(plain.means)
+        )
+        return bool(missed.any() or (plain.dominated & (stressed.errors < 0.5 * plain.errors)).any())
+
+
+def rare_event_warning(problem: Problem, reweighted: bool) -> str:
+    remedy = (
+        "The noise was drawn toward its tails, out to one chance in 25 billion, and reweighted. If the loss keeps "
+        "growing out there, the true expectation is larger, or infinite."
+        if reweighted
+        else "This result rests on plain samples, and cannot be trusted."
+    )
+    return f"A few draws dominate the expected value of '{problem.name}': plain sampling seldom meets its rare events. {remedy}"
+
+
+def domination_warnings(problem: Problem, options: Options, outcomes: Outcomes, best: int) -> list[str]:
+    dominated = outcomes.dominated
+    if not dominated.any():
+        return []
+    worst = best if dominated[best] else int(dominated.argmax())
+    which = f" with {describe(options[worst])}" * bool(options.decisions)
+    others = f" (and {dominated.sum() - 1} more options)" * bool(dominated.sum() > 1)
+    return [
+        domination_warning(f"the expected value of '{problem.name}'{which}{others}", outcomes.contributions[:, worst])
+    ]

@@ -1,0 +1,128 @@
+"""Search among options that are too many to list: ranges, or a huge grid."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import differential_evolution
+from scipy.stats import qmc
+
+from bayesnet.decision.constraints import allowed
+from bayesnet.decision.options import Options
+from bayesnet.decision.problem import MOST_OPTIONS, Problem
+from bayesnet.errors import BayesnetError
+from bayesnet.progress import Bar
+from bayesnet.samples import Sampling
+from bayesnet.spec.nodes import Decision
+
+_MOST_SEPARATE_SEARCHES = 12
+_PRECISION = 3e-4  # of each range
+_MOST_GENERATIONS = 300
+
+
+def _values(decisions: Sequence[Decision], unit: np.ndarray) -> np.ndarray:
+    """From rows in the unit cube to rows of values."""
+    return np.column_stack(
+        [
+            each.levels()[np.minimum((u * len(each.states)).astype(int), len(each.states) - 1)]
+            if each.states
+            else np.interp(u, (0.02, 0.98), each.bounds)  # with a margin, so that a limit can be hit exactly
+            for each, u in zip(decisions, unit.T, strict=True)
+        ]
+    )
+
+
+def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling: Sampling) -> np.ndarray:
+    """The best values of the `free` decisions, by differential evolution on fixed samples."""
+
+    def cost(unit: np.ndarray) -> np.ndarray:
+        options = held * Options.listed(free, _values(free, unit.T))
+        shortfall = allowed(problem, options).shortfall
+        # arcsinh keeps the order and the digits of any score, and leaves room above for what is not allowed.
+        return np.where(
+            shortfall > 0, 1e3 + shortfall, np.arcsinh((offset - problem.sample(options, sampling).means) / scale)
+        )
+
+    sweep = qmc.Sobol(len(free), rng=0).random(2 ** int(np.ceil(np.log2(48 * len(free)))))
+    rough = problem.sample(held * Options.listed(free, _values(free, sweep[:16])), sampling).means
+    offset, scale = rough.max(), np.ptp(rough) or 1.0
+    costs = cost(sweep.T)
+    start = sweep[np.argsort(costs, kind="stable")[: max(8 * len(free), 10)]]
+    spans = np.array([np.ptp(each.levels()) or 1 for each in free])
+
+    with Bar("Searching the options", None) as bar:
+
+        def has_settled(intermediate_result: object) -> bool:
+            bar.update(0)
+            population = _values(free, intermediate_result.population)  # type: ignore[attr-defined]
+            return bool((np.ptp(population, axis=0) <= _PRECISION * spans).all())
+
+        result = differential_evolution(
+            cost, [(0, 1)] * len(free), init=start, maxiter=_MOST_GENERATIONS, tol=0, atol=1e-10, recombination=0.9,
+            polish=False, vectorized=True, updating="deferred", callback=has_settled, rng=0,
+        )  # fmt: skip
+    if result.nit >= _MOST_GENERATIONS:
+        problem.warn("The search among the options had not settled when it stopped: a better one may exist.")
+    return _values(free, result.x[None])[0]
+
+
+def shortlist(problem: Problem, stressed: bool) -> tuple[Options, int]:
+    """The best that was found, with rivals that show its surroundings; and how many of the first are optima."""
+    decisions = problem.decisions
+    sampling = Sampling(thin=1 if len(decisions) <= 3 else 4, stressed=stressed)
+    listed = Options.grid([each for each in decisions if each.states])
+    if listed.count > _MOST_SEPARATE_SEARCHES:
+        problem.warn(
+            f"The {listed.count:,} combinations of options were searched, not all tried: a better one may exist."
+        )
+        listed = Options()
+    free = [each for each in decisions if each not in listed.decisions]
+    optima = []
+    for row in listed.rows:
+        found = _search(problem, free, Options.listed(listed.decisions, row[None]), sampling)
+        values = dict(zip([*listed.decisions, *free], [*row, *found], strict=True))
+        optima.append([values[each] for each in decisions])
+
+    candidates = Options.listed(decisions, np.array(optima))
+    means = problem.sample(candidates, sampling).means
+    order = np.argsort(
+        np.where(allowed(problem, candidates).require_any(candidates).mask, -means, np.inf), kind="stable"
+    )
+    rows = [optima[each] for each in order]
+    for each in free:
+        at = decisions.index(each)
+        rows += [[*rows[0][:at], level, *rows[0][at + 1 :]] for level in each.levels(9)]
+    return Options.listed(decisions, np.array(list(dict.fromkeys(map(tuple, rows))))), len(optima)
+
+
+def grids(problem: Problem, including: dict[Decision, float]) -> list[Options]:
+    """Each stage's options, with each range as levels across the part of it that can be best."""
+    ranges = [each for each in problem.decisions if not each.states]
+    listed = Options.grid([each for each in problem.decisions if each.states]).count
+    count = int(np.clip((200 / listed) ** (1 / len(ranges)), 5, 65)) if ranges else 0
+    levels = {each: each.levels(count) for each in problem.decisions}
+    everything = Options(tuple({each: values} for each, values in levels.items()))
+    if everything.count > MOST_OPTIONS:
+        raise BayesnetError(
+            f"the decisions make {' × '.join(map(str, everything.shape))} = {everything.count:,} options, and the limit "
+            f"for later stages and for the value of information is {MOST_OPTIONS:,}; use fewer"
+        )
+    informing = {
+        d
+        for stage in problem.stages
+        for name in stage.observes
+        for d in problem.spec.decisions_above(problem.spec[name])
+    }
+    for _ in range(4 if set(ranges) - informing else 0):
+        everything = Options(tuple({each: values} for each, values in levels.items()))
+        scores = np.where(
+            allowed(problem, everything).mask, problem.sample(everything, Sampling(thin=8)).scores, -np.inf
+        )
+        hindsight = everything.rows[scores.argmax(axis=1)]
+        for each in set(ranges) - informing:
+            best, step = hindsight[:, problem.decisions.index(each)], levels[each][1] - levels[each][0]
+            best = np.append(np.quantile(best, [0.001, 0.999]), including.get(each, []))
+            levels[each] = np.linspace(
+                max(best.min() - step, each.bounds[0]), min(best.max() + step, each.bounds[1]), count
+            )
+    levels |= {each: np.union1d(levels[each], [value]) for each, value in including.items() if not each.states}
+    return [Options(tuple({each: levels[each]} for each in stage.decisions)) for stage in problem.stages]

@@ -1,0 +1,93 @@
+"""Vary a constant, and see where the choice switches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from bayesnet.decision.choice import Choice
+from bayesnet.decision.options import describe, shown
+from bayesnet.decision.problem import Problem
+from bayesnet.errors import BayesnetError
+from bayesnet.progress import track
+from bayesnet.results import Result, distinct
+from bayesnet.spec.formula import Formula
+from bayesnet.spec.nodes import Computed, Evidence, Role
+
+_HALVINGS = 10
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Sweep(Result):
+    exported = ("criterion", "constant", "table", "switches", "acceptability")
+
+    criterion: str
+    constant: str
+    table: pd.DataFrame  # the choice at each value
+    switches: pd.DataFrame  # where it changes, from which option to which
+    acceptability: pd.DataFrame  # each option's chance of being best, at each value
+
+    @property
+    def headline(self) -> str:
+        changes = [
+            f"{row['from']} gives way to {row['to']} at {shown(float(f'{row["at"]:.4g}'))}"
+            for _, row in self.switches.iterrows()
+        ]
+        varies = self.table["choice"].nunique() > 1
+        return f"Under {self.criterion}, as {self.constant} rises, {'; '.join(changes) or ('the choice moves' if varies else 'the choice stays')}."
+
+
+def sweep(problem: Problem, constant: str, values: Sequence[float], fitted: Sequence[Evidence]) -> Sweep:
+    spec, node = problem.spec, problem.spec[constant]
+    if node.role is not Role.CONSTANT or not isinstance(node, Computed) or constant in spec.labels:
+        raise BayesnetError(
+            f"'{constant}' is not a numeric constant; to sweep a number, give it a name under constants"
+        )
+    for each in fitted:
+        if spec.bears_on(node, each):
+            raise BayesnetError(
+                f"'{constant}' bears on the calibration to '{each.name}', so each value needs a fit of its own"
+            )
+    try:
+        values = sorted({float(each) for each in values})
+    except (TypeError, ValueError):
+        values = []
+    if len(values) < 2 or not np.isfinite(values).all():
+        raise BayesnetError("give a list of at least two numbers to sweep over")
+
+    def choice_at(value: float) -> Choice:
+        return Choice.of(
+            replace(problem.changed(replace(node, expression=Formula.of_number(value))), fixed_attitude=None)
+        )
+
+    choices = {value: choice_at(value) for value in track(values, f"Sweeping {constant}")}
+    is_listed = all(each.states for each in problem.stages[0].decisions)
+    switches = []
+    pending = [(low, choices[low].best, high, choices[high].best, 0) for low, high in pairwise(values) if is_listed]
+    while pending:
+        low, before, high, after, depth = pending.pop()
+        if before != after and depth == _HALVINGS:
+            switches.append({"at": (low + high) / 2, "from": describe(before), "to": describe(after)})
+        elif before != after:
+            between = choice_at(middle := (low + high) / 2).best
+            pending += [(low, before, middle, between, depth + 1), (middle, between, high, after, depth + 1)]
+
+    index = pd.Index(values, name=constant)
+    rows = [
+        {"choice": describe(c.best), "expected": c.expected, "se": c.se, "tied": bool(c.ties)} for c in choices.values()
+    ]
+    first = choices[values[0]].options
+    curves = {
+        describe(first[i]): [c.chance_best[i] for c in choices.values()]
+        for i in range(first.count if is_listed and first.count <= 200 else 0)
+    }
+    return Sweep(
+        criterion=problem.name,
+        constant=constant,
+        table=pd.DataFrame(rows, index),
+        switches=pd.DataFrame(switches, columns=["at", "from", "to"]).sort_values("at", ignore_index=True),
+        acceptability=pd.DataFrame(curves, index),
+        warnings=distinct(each for c in choices.values() for each in c.warnings),
+    )

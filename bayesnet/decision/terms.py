@@ -1,0 +1,181 @@
+"""Grow the terms of a regression: only those that the samples support.
+
+Terms are lines, hinges, steps and their products. They are chosen one at a time, each only if it
+explains more than chance would, so a feature that says nothing leaves the fit flat.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+type Term = Callable[[np.ndarray], np.ndarray]  # from features × samples to one value for each sample
+
+MOST_STATES = 12  # of a feature that is treated as unordered
+_KNOTS = (0.004, 0.02, 0.07, 0.18, 0.33, 0.5, 0.67, 0.82, 0.93, 0.98, 0.996)
+_MOST_TERMS, _PASSES, _PRODUCTS_PER_PASS = 80, 4, 16
+_SCREENING_SAMPLES = 32_768
+
+
+def _curves(variable: Term, values: np.ndarray, knots: Sequence[float]) -> list[Term]:
+    """A line first, then a bounded line, a parabola and hinges that point outward."""
+    centre, scale = values.mean(), values.std()
+    low, middle, high, *cuts = np.quantile(values[:_SCREENING_SAMPLES], [0.1, 0.5, 0.9, *knots])
+    width = (high - low) or scale
+    terms: list[Term] = [
+        lambda x: (variable(x) - centre) / scale,
+        lambda x: np.tanh((variable(x) - middle) / width * 2),
+        lambda x: np.square((variable(x) - centre) / scale),
+    ]
+    for cut in np.unique(cuts):
+        terms.append(lambda x, cut=cut, side=1 if cut >= middle else -1: np.maximum(side * (variable(x) - cut), 0))  # type: ignore[misc]
+    return terms
+
+
+class _Growth:
+    """A pool of candidate terms, with their inner products."""
+
+    def __init__(self, features: np.ndarray, targets: np.ndarray, independent: float) -> None:
+        self.features, self.independent = features, independent
+        self.targets = targets - targets.mean(axis=1, keepdims=True)
+        self.terms: list[Term] = []
+        self.blocks: list[np.ndarray] = []
+        self.columns: list[np.ndarray] = []
+        self.gram, self.cross = np.empty((0, 0)), np.empty((0, len(targets)))
+
+    def add(self, terms: Sequence[Term]) -> list[int]:
+        block = np.empty((len(terms), self.features.shape[1]))
+        for row, term in zip(block, terms, strict=True):
+            row[:] = term(self.features)
+            row -= row.mean()
+            row /= math.sqrt(row @ row) or 1
+        self.blocks.append(block)
+        new = np.vstack([each @ block.T for each in self.blocks])
+        self.gram = np.block([[self.gram, new[: len(self.terms)]], [new.T]])
+        self.cross = np.vstack([self.cross, block @ self.targets.T])
+        self.terms += terms
+        self.columns += list(block)
+        return list(range(len(self.terms) - len(terms), len(self.terms)))
+
+    def select(self, forced: Sequence[int]) -> list[int]:
+        gram, cross, chosen = self.gram.copy(), self.cross.copy(), []
+        total = np.vecdot(self.targets, self.targets)
+        left, waiting = total.copy(), list(forced)
+        hurdle = math.log(self.independent) + 2 * math.log(len(total))
+        while len(chosen) < min(_MOST_TERMS, self.independent / 10):
+            novelty = np.diag(gram)
+            merit = (cross**2 / (left + 1e-12 * total + 1e-300)).max(axis=1) / np.where(novelty > 1e-7, novelty, np.inf)
+            best = waiting.pop(0) if waiting else int(merit.argmax())
+            if best in forced and novelty[best] <= 1e-7:
+                continue
+            if best not in forced and not merit[best] * self.independent > hurdle:
+                break
+            left = np.maximum(left - cross[best] ** 2 / novelty[best], 0)
+            share = gram[:, best] / novelty[best]
+            cross, gram = cross - np.outer(share, cross[best]), gram - np.outer(share, gram[best])
+            chosen.append(best)
+            if not waiting and (left <= 1e-12 * total).all():
+                break
+        return chosen
+
+    def coefficients(self, chosen: Sequence[int]) -> np.ndarray:
+        return np.linalg.solve(self.gram[np.ix_(chosen, chosen)], self.cross[chosen]) if chosen else self.cross[:0]
+
+    def residuals(self, chosen: Sequence[int], count: int) -> np.ndarray:
+        residuals = self.targets[:count].copy()
+        for index, weights in zip(chosen, self.coefficients(chosen), strict=True):
+            residuals -= weights[:count, None] * self.columns[index]
+        return residuals / (np.linalg.norm(residuals, axis=1, keepdims=True) + 1e-300)
+
+    def promising_products(self, among: Sequence[int], residuals: np.ndarray, tried: set) -> list[Term]:
+        block = (
+            np.array([self.columns[each][:_SCREENING_SAMPLES] for each in among], np.float32) * len(residuals[0]) ** 0.5
+        )
+        squares = np.square(block)
+        some = residuals[:, :_SCREENING_SAMPLES].astype(np.float32)
+        merit = np.max([np.square((block * each) @ block.T) for each in some], axis=0) / (squares @ squares.T + 1e-20)
+        first, second = np.triu_indices(len(among))
+        pairs = [tuple(sorted((among[first[i]], among[second[i]]))) for i in np.argsort(-merit[first, second])]
+        fresh = [pair for pair in pairs if pair not in tried][:_PRODUCTS_PER_PASS]
+        tried.update(fresh)
+        return [self._product(*pair) for pair in fresh]
+
+    def _product(self, first: int, second: int) -> Term:
+        a, b, some = self.terms[first], self.terms[second], self.features[:, :4_096]
+        centre_a, centre_b = a(some).mean(), b(some).mean()
+        return lambda x: (a(x) - centre_a) * (b(x) - centre_b)
+
+
+def _best_step(variable: Term, ordered: np.ndarray, order: np.ndarray, residuals: np.ndarray) -> Term:
+    """At the value where the residuals jump most."""
+    below = np.arange(1, len(order))
+    merit = np.square(np.cumsum(residuals[:, order], axis=1)[:, :-1]).max(axis=0) / (
+        (below + 20.0) * (len(order) - below + 20)
+    )
+    at = int(np.where(np.diff(ordered) > 0, merit, -1).argmax())
+    cut = (ordered[at] + ordered[at + 1]) / 2
+    return lambda x: (variable(x) > cut).astype(float)
+
+
+def choose_terms(
+    features: np.ndarray, targets: np.ndarray, independent: float, unordered: Sequence[bool]
+) -> list[Term]:
+    growth = _Growth(features, targets, independent)
+    knots = _KNOTS if len(features) <= 3 else _KNOTS[1::2] if len(features) <= 12 else _KNOTS[2::3]
+    basic: list[int] = []  # the terms that products are made from, whether or not they are chosen
+    lines: list[int] = []
+    sortings: list[tuple[Term, np.ndarray, np.ndarray]] = []
+
+    def add_variable(variable: Term, values: np.ndarray) -> list[int]:
+        order = np.argsort(values)
+        sortings.append((variable, values[order], order))
+        return growth.add(_curves(variable, values, knots))
+
+    for index, values in enumerate(features):
+        if not np.ptp(values):
+            continue
+        if unordered[index] or (len(np.unique(values[:500])) <= MOST_STATES and len(np.unique(values)) <= MOST_STATES):
+            states = growth.add([lambda x, i=index, s=state: (x[i] == s).astype(float) for state in np.unique(values)])  # type: ignore[misc]
+            basic += states
+            lines += states[1:]
+        else:
+            line, bounded, *_ = add_variable(lambda x, i=index: x[i], values)  # type: ignore[misc]
+            basic += [line, bounded] if len(features) <= 12 else [line]
+            lines.append(line)
+    if not basic:
+        return []
+    forced, tried = lines if len(lines) <= 6 else [], set[tuple]()
+    chosen = growth.select(forced)
+    for count in range(_PASSES):
+        known, residuals = len(growth.terms), growth.residuals(chosen, 2)
+        if count == 1 and len(sortings) > 1:
+            # The fit so far is a variable too, along which a kink that is oblique to the features can be followed.
+            index_terms, weights = [growth.terms[each] for each in chosen], _raw_weights(growth, chosen)
+            values = weights @ np.array([term(features) for term in index_terms]) if chosen else np.zeros(1)
+            if np.ptp(values):
+                add_variable(
+                    _remembered(lambda x: weights @ np.array([term(x) for term in index_terms]), features, values),
+                    values,
+                )  # noqa: B023
+        steps = [_best_step(*each, residuals) for each in sortings[-13:]]
+        products = (
+            growth.promising_products(list(dict.fromkeys([*basic, *chosen[:24]])), residuals, tried)
+            if len(features) > 1
+            else []
+        )
+        if steps or products:
+            growth.add([*steps, *products])
+        before, chosen = chosen, growth.select(forced)
+        if all(each < known for each in chosen) and (count or len(sortings) < 2 or len(before) <= len(forced)):
+            break
+    return [growth.terms[each] for each in chosen]
+
+
+def _raw_weights(growth: _Growth, chosen: list[int]) -> np.ndarray:
+    """The first target's coefficients for the terms as they are, not as the pool has scaled them."""
+    spreads = np.array([growth.terms[each](growth.features).std() for each in chosen])
+    return growth.coefficients(chosen)[:, 0] / spreads
+
+
+def _remembered(variable: Term, features: np.ndarray, values: np.ndarray) -> Term:
+    return lambda x: values if x is features else variable(x)

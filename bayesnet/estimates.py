@@ -1,0 +1,92 @@
+"""Point predictions of a fit's nodes, and what it is worth to know more before making one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayesnet import prediction
+from bayesnet.arrays import NUMPY
+from bayesnet.decision import features, informed
+from bayesnet.decision.estimation import Weight, fall_in_loss, require_numbers
+from bayesnet.decision.induction import independent_samples
+from bayesnet.decision.information import Information, as_known_beforehand, summary_warnings
+from bayesnet.decision.montecarlo import Batches
+from bayesnet.decision.options import Options
+from bayesnet.decision.point_losses import PointLoss
+from bayesnet.decision.problem import Problem
+from bayesnet.errors import BayesnetError, listing
+from bayesnet.samples import SAMPLES_PER_ROUND, Sampling, Simulator
+from bayesnet.spec.formula import Formula
+from bayesnet.spec.nodes import Criterion, Role, Study
+from bayesnet.spec.parser import FormulaError, parse_formula
+
+_ROUNDS = 4
+
+
+def read_weight(weight: str | Callable | None) -> Weight:
+    if not isinstance(weight, str):
+        return weight
+    try:
+        formula = parse_formula(weight)
+    except FormulaError as error:
+        raise BayesnetError(f"weight: {error}") from None
+    if set(formula.names) - {"y"}:
+        raise BayesnetError(f"a weight is a formula in y, the outcome, but this uses {listing(formula.names)}")
+    return lambda y: formula.evaluate(NUMPY, {"y": y})
+
+
+def samples_of(simulator: Simulator, nodes: str | Sequence[str], given: Mapping[str, Any] | None) -> xr.DataArray:
+    """Of one node, or of several along a dimension `node`."""
+    if isinstance(nodes, str):
+        return prediction.predict(simulator, nodes, given, None)
+    each = [prediction.predict(simulator, name, given, None) for name in nodes]
+    for one in each:
+        require_numbers(one)
+    joined = xr.concat(xr.broadcast(*each), pd.Index(list(nodes), name="node"), coords="minimal", compat="override")
+    return (
+        joined.rename(listing(nodes))
+        .drop_attrs()
+        .assign_attrs(warnings=[w for one in each for w in one.attrs["warnings"]])
+    )
+
+
+def information_for_estimate(
+    simulator: Simulator,
+    node: str,
+    known: Sequence[str] | None,
+    *,
+    loss: str | Callable,
+    weight: Weight,
+    size: int | None,
+    population: float,
+    settings: dict[str, Any],
+) -> Information:
+    spec = simulator.spec
+    if decisions := spec.decisions_above(prediction.value_node(spec, node)):
+        raise BayesnetError(
+            f"'{node}' depends on the decision '{decisions[0].name}', so it is not one quantity to predict"
+        )
+    samples = prediction.predict(simulator, node, None, _ROUNDS * SAMPLES_PER_ROUND)
+    require_numbers(samples)
+    nodes = as_known_beforehand(spec, known or (), size)
+    target = Criterion(name="@target", role=Role.LOSS, location=spec[node].location, expression=Formula.of_name(node))
+    problem = replace(Problem(simulator.with_nodes(target, *nodes), target.name), constrained=False)
+    names = informed.perfect(problem) if known is None else list(known)
+    revealed = features.revealed(problem, names, Options(), Sampling(range(_ROUNDS)))
+    y, point_loss = samples.to_numpy(), PointLoss.of(loss, settings, float(samples.std()))
+    seen = np.reshape([each.values.data for each in revealed], (len(revealed), len(y)))
+    independent = independent_samples(problem, [node, *names], len(y))
+    value, se = fall_in_loss(y, seen, Batches(samples["batch"].to_numpy()), independent, point_loss, weight)
+    return Information(
+        criterion=f"the {point_loss.name} loss of {node}",
+        known=None if known is None else names,
+        value=value,
+        se=se,
+        cost=sum(each.cost for each in spec.of_type(Study, nodes)),
+        population=population,
+        warnings=[*samples.attrs["warnings"], *summary_warnings(spec, nodes)],
+    )

@@ -1,0 +1,29 @@
+"""Expressions that are made in Python, after a spec has been read."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from bayesnet.arrays import NUMPY, Array, Backend
+from bayesnet.spec.formula import Degree, Expression, any_use_is_nonlinear
+
+
+@dataclass(frozen=True)
+class Callback:
+    """A function of the arrays of some nodes, in their order."""
+
+    text: str
+    names: tuple[str, ...]
+    function: Callable[..., Array]
+
+    def evaluate(self, xp: Backend, values: Mapping[str, Array]) -> Array:
+        return self.function(*(values[name] for name in self.names))
+
+    def degree(self, of: Mapping[str, Degree]) -> Degree:
+        return any_use_is_nonlinear(self.names, of)
+
+
+def shifted(expression: Expression, amount: float) -> Callback:
+    def function(*arrays: Array) -> Array:
+        return expression.evaluate(NUMPY, dict(zip(expression.names, arrays, strict=True))) + amount
+
+    return Callback(f"({expression.text}) + {amount!r}", expression.names, function)

@@ -1,0 +1,63 @@
+"""Find a criterion by its name, or read one that was typed in Python after the fit."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesnet.arrays import NUMPY
+from bayesnet.errors import BayesnetError, listing, suggestion
+from bayesnet.spec.callback import Callback
+from bayesnet.spec.document import document_of
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Criterion
+from bayesnet.spec.reading import read_spec
+
+type Definition = str | Mapping[str, Any] | Callable[..., Any]
+
+
+def named_criterion(spec: Spec, name: str | None) -> Criterion:
+    criteria = {each.name: each for each in spec.criteria}
+    if not criteria:
+        raise BayesnetError("the spec has no utilities or losses to decide by; add one")
+    if name is None and len(criteria) > 1:
+        raise BayesnetError(f"name the criterion: the spec has {listing(criteria)}")
+    if name is not None and (not isinstance(name, str) or name not in criteria):
+        raise BayesnetError(f"there is no utility or loss '{name}'; {suggestion(name, criteria)}")
+    return criteria[name or next(iter(criteria))]
+
+
+def typed_criterion(spec: Spec, section: str, name: str, definition: Definition) -> Criterion:
+    """As the spec would read it; or from a function whose arguments are named after nodes."""
+    arguments = []
+    if callable(definition):
+        parameters = inspect.signature(definition).parameters.values()
+        arguments = [
+            spec[each.name].name for each in parameters if each.default is each.empty or each.name in spec.nodes
+        ]
+    written = " + ".join(f"({each} == {each})" for each in arguments) or "0" if callable(definition) else definition
+    if name in spec.nodes:
+        raise BayesnetError(f"the spec already has a node '{name}'; give this criterion another name")
+    data = spec.document.data
+    document = document_of(
+        {**data, section: {**(data.get(section) or {}), name: written}}, spec.document.folder, "typed criterion"
+    )
+    document.code_digests = dict(spec.document.code_digests)
+    node = read_spec(document)[name]
+    assert isinstance(node, Criterion)
+    if not callable(definition):
+        return node
+
+    def call(*arrays: np.ndarray) -> np.ndarray:
+        value = definition(
+            **{each: spec.readable(each, array.copy()) for each, array in zip(arguments, arrays, strict=True)}
+        )
+        if np.shape(value) != (shape := np.broadcast_shapes(*map(np.shape, arrays))) and np.ndim(value) != len(shape):
+            raise BayesnetError(
+                f"'{name}' must be elementwise: it returned the shape {np.shape(value)} for inputs of shape {shape}"
+            )
+        return NUMPY.number(value)
+
+    return replace(node, expression=Callback(f"a function of {', '.join(arguments)}", tuple(arguments), call))
