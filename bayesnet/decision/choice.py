@@ -103,17 +103,18 @@ class Choice(Result):
     @property
     def certainty_equivalent(self) -> Figure:
         """The sure amount that is as good as the best option. With no attitude to risk, it is the expected value."""
-        worth, by_batch = (each[..., self.solution.position] for each in self.worth(self.solution.outcomes))
-        return Figure(self.problem.criterion.sign * float(worth) + 0.0, float(error_from(by_batch)))
+        worth, by_batch = self._worth_of_best(self.solution)
+        return Figure(self.problem.criterion.sign * worth + 0.0, float(error_from(by_batch)))
+
+    def _worth_of_best(self, solution: Solution) -> tuple[float, np.ndarray]:
+        worth, by_batch = self.worth(solution.outcomes)
+        return float(worth[solution.position]), by_batch[:, solution.position]
 
     def regret_of(self, values: dict[Decision, float]) -> Figure:
         """How much worse than the best it is to fix some decisions, with the others chosen as well as can be."""
-        other = solve(self.problem.restricted(values))
-        (best, best_by_batch), (worth, by_batch) = (
-            (each[..., solution.position] for each in self.worth(solution.outcomes))
-            for solution in (self.solution, other)
-        )
-        return Figure(float(best - worth), float(error_from(best_by_batch - by_batch)))
+        best, best_by_batch = self._worth_of_best(self.solution)
+        worth, by_batch = self._worth_of_best(solve(self.problem.restricted(values)))
+        return Figure(best - worth, float(error_from(best_by_batch - by_batch)))
 
     @cached_property
     def gain_over_baseline(self) -> Figure | None:

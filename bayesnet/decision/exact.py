@@ -70,7 +70,7 @@ class Exact:
         sign = problem.criterion.sign
         self.terms = (
             network.summands(problem.score.name)
-            if problem.attitude
+            if problem.attitude or problem.ruin is not None
             else [apply(lambda values: sign * values, each) for each in network.summands(problem.name)]
         )
         self.probabilities = list(network.probabilities.values())

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, reduce
 from numbers import Real
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 
 from bayesnet.decision import informed, search
 from bayesnet.decision.choice import Choice
@@ -13,11 +15,13 @@ from bayesnet.decision.constraints import is_uncertain
 from bayesnet.decision.features import function_of
 from bayesnet.decision.informed import Informed
 from bayesnet.decision.montecarlo import errors_in
+from bayesnet.decision.options import Options
 from bayesnet.decision.problem import Problem
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.numbers import rounded, with_error
 from bayesnet.progress import track
 from bayesnet.results import Result
+from bayesnet.samples import Sampling
 from bayesnet.spec.callback import shifted
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Evidence, Node, Role, Study
@@ -190,35 +194,31 @@ def value_of_information(
 def _price(
     problem: Problem, account: str, free: Informed, solved: Callable[[Problem], Informed]
 ) -> tuple[float, float]:
-    """The payment, out of a node, at which the information is only just worth having. By the secant method."""
+    """The payment, out of a node, at which the information is only just worth having."""
     node = problem.spec[account]
     if not isinstance(node, Computed) or node not in problem.upstream:
         raise BayesnetError(f"'{account}' must be a constant or a submodel on which '{problem.name}' depends")
 
-    def surplus(change: float) -> float:
-        return (
-            solved(problem.changed(replace(node, expression=shifted(node.expression, change)))).score
-            - free.score
-            + free.gain
-        )
+    without = free.score - free.gain
+    lowest = problem.sample(reduce(Options.__mul__, search.grids(problem, {})), Sampling(thin=4)).scores.min()
+    paying = replace(problem, fixed_attitude=problem.attitude, ruin=lowest - 100 * (free.score - lowest))
 
-    size = abs(np.mean(problem.simulator.run([account], search.grids(problem, {})[0].given).values[account].data))
-    last, now = (
-        (0.0, free.gain),
-        -problem.criterion.sign * free.gain / 10 if account == problem.name else 1e-4 * (size or 1),
-    )
-    for _ in range(30):
-        try:
-            left = surplus(now)
-        except BayesnetError:  # more than can be paid
-            now = (now + last[0]) / 2
-            continue
-        if left == last[1]:
-            break
-        slope = (left - last[1]) / (now - last[0])
-        if abs(left) <= max(0.05 * free.se, 1e-10 * free.gain):
-            return abs(now), free.se / abs(slope)
-        last, now = (now, left), now - left / slope
+    @cache
+    def surplus(change: float) -> float:
+        return solved(paying.changed(replace(node, expression=shifted(node.expression, change)))).score - without
+
+    # The first step only learns the direction and the slope.
+    size = np.abs(
+        problem.simulator.run([account], Options.grid(problem.decisions, 3).given, Sampling(thin=64))
+        .values[account]
+        .data
+    ).mean()
+    step = 1e-4 * (size or 1)
+    if slope := (surplus(step) - free.gain) / step:
+        for far in -free.gain / slope * 1.5 ** np.arange(30):
+            if surplus(far) <= 0:
+                change = brentq(surplus, *sorted((0, far)), xtol=abs(far) * max(0.05 * free.se / free.gain, 1e-12))
+                return abs(change), free.se * abs(change) / free.gain
     raise BayesnetError(
         f"no payment out of '{account}' balances the information; '{problem.name}' must rise or fall with it"
     )

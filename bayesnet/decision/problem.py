@@ -31,6 +31,7 @@ class Problem:
     constrained: bool = True
     fixed_attitude: Attitude | None = None  # so that the scores of two problems can be compared
     also: tuple[str, ...] = ()  # decisions to vary even if the criterion does not depend on them
+    ruin: float | None = None  # the score of an outcome that a payment has made undefined, as the log of a debt is
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -99,9 +100,12 @@ class Problem:
         """The node that is maximised: the criterion's gain, or the utility of that."""
         sign, attitude, risk = self.criterion.sign, self.attitude, self.criterion.risk
         text = f"its {risk.attitude} utility, which needs wealth plus gain above 0" if risk else "its gain"
-        expression = Callback(
-            text, (self.name,), lambda value: attitude.utility(sign * value) if attitude else sign * value
-        )
+
+        def valued(value: np.ndarray) -> np.ndarray:
+            score = attitude.utility(sign * value) if attitude else sign * value
+            return score if self.ruin is None else np.where(score > self.ruin, score, self.ruin)
+
+        expression = Callback(text, (self.name,), valued)
         return Computed(
             name=f"{self.name}, as valued", role=Role.SUBMODEL, location=self.criterion.location, expression=expression
         )

@@ -31,6 +31,11 @@ def _log_priors(problem: Problem, sampling: Sampling) -> dict[str, np.ndarray]:
     return {name: each for name, each in found.items() if np.isfinite(each).all()}
 
 
+def _listed(solution: Solution, position: int) -> list[float]:
+    """The best value in a range moves with any prior, so only a change among listed options counts."""
+    return [value for each, value in solution.options.values_at(position).items() if each.states]
+
+
 def _changes(problem: Problem, solution: Solution, chosen: int) -> Iterator[str]:
     outcomes = solution.outcomes
     scaled = _log_priors(problem, outcomes.sampling or Sampling())
@@ -41,14 +46,14 @@ def _changes(problem: Problem, solution: Solution, chosen: int) -> Iterator[str]
                 continue  # too far from the samples to be judged by them
             reweighted = replace(outcomes, weights=weights if outcomes.weights is None else weights * outcomes.weights)
             best = int(np.where(solution.allowed.mask, reweighted.means, -np.inf).argmax())
-            if best != chosen and not reweighted.tied_with(best)[chosen]:
+            if _listed(solution, best) != _listed(solution, chosen) and not reweighted.tied_with(best)[chosen]:
                 which = f"the prior of {name} is" if name else "all priors are"
                 yield f"{describe(solution.options[best])} if {which} {'weaker' if power < 1 else 'stronger'}"
 
 
 def power_scaling(choices: Sequence[Choice]) -> Check:
     rows, warnings = [], []
-    for choice in (each for each in choices if each.options.count > 1):
+    for choice in (each for each in choices if any(decision.states for decision in each.options.decisions)):
         problem = choice.problem.changed()
         try:
             solution = solve(problem, exactly=False) if choice.exact else choice.solution

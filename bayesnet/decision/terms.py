@@ -40,7 +40,8 @@ class _Growth:
         self.targets = targets - targets.mean(axis=1, keepdims=True)
         self.terms: list[Term] = []
         self.blocks: list[np.ndarray] = []
-        self.columns: list[np.ndarray] = []
+        self.columns: list[np.ndarray] = []  # centred, and of length one
+        self.lengths: list[float] = []  # before that
         self.gram, self.cross = np.empty((0, 0)), np.empty((0, len(targets)))
 
     def add(self, terms: Sequence[Term]) -> list[int]:
@@ -48,7 +49,8 @@ class _Growth:
         for row, term in zip(block, terms, strict=True):
             row[:] = term(self.features)
             row -= row.mean()
-            row /= math.sqrt(row @ row) or 1
+            self.lengths.append(math.sqrt(row @ row) or 1)
+            row /= self.lengths[-1]
         self.blocks.append(block)
         new = np.vstack([each @ block.T for each in self.blocks])
         self.gram = np.block([[self.gram, new[: len(self.terms)]], [new.T]])
@@ -65,21 +67,29 @@ class _Growth:
         while len(chosen) < min(_MOST_TERMS, self.independent / 10):
             novelty = np.diag(gram)
             merit = (cross**2 / (left + 1e-12 * total + 1e-300)).max(axis=1) / np.where(novelty > 1e-7, novelty, np.inf)
-            best = waiting.pop(0) if waiting else int(merit.argmax())
-            if best in forced and novelty[best] <= 1e-7:
-                continue
-            if best not in forced and not merit[best] * self.independent > hurdle:
+            waiting = [each for each in waiting if novelty[each] > 1e-7]
+            best = waiting[0] if waiting else int(merit.argmax())
+            if not waiting and not merit[best] * self.independent > hurdle:
                 break
             left = np.maximum(left - cross[best] ** 2 / novelty[best], 0)
             share = gram[:, best] / novelty[best]
             cross, gram = cross - np.outer(share, cross[best]), gram - np.outer(share, gram[best])
             chosen.append(best)
-            if not waiting and (left <= 1e-12 * total).all():
+            if (left <= 1e-12 * total).all():
                 break
         return chosen
 
     def coefficients(self, chosen: Sequence[int]) -> np.ndarray:
         return np.linalg.solve(self.gram[np.ix_(chosen, chosen)], self.cross[chosen]) if chosen else self.cross[:0]
+
+    def index(self, among: Sequence[int]) -> Term:
+        """The fit of the first target by some terms, as a variable of its own."""
+        terms = [self.terms[each] for each in among]
+        weights = np.linalg.lstsq(self.gram[np.ix_(among, among)], self.cross[among, 0])[0] / np.take(
+            self.lengths, among
+        )
+        features, values = self.features, weights @ np.array([term(self.features) for term in terms])
+        return lambda x: values if x is features else weights @ np.array([term(x) for term in terms])
 
     def residuals(self, chosen: Sequence[int], count: int) -> np.ndarray:
         residuals = self.targets[:count].copy()
@@ -148,15 +158,11 @@ def choose_terms(
     chosen = growth.select(forced)
     for count in range(_PASSES):
         known, residuals = len(growth.terms), growth.residuals(chosen, 2)
-        if count == 1 and len(sortings) > 1:
-            # The fit so far is a variable too, along which a kink that is oblique to the features can be followed.
-            index_terms, weights = [growth.terms[each] for each in chosen], _raw_weights(growth, chosen)
-            values = weights @ np.array([term(features) for term in index_terms]) if chosen else np.zeros(1)
-            if np.ptp(values):
-                add_variable(
-                    _remembered(lambda x: weights @ np.array([term(x) for term in index_terms]), features, values),
-                    values,
-                )  # noqa: B023
+        if count < 2 and len(sortings) > 1 and chosen:
+            # A kink that is oblique to the features lies across their best line, or across the fit so far.
+            index = growth.index(chosen if count else lines)
+            if np.ptp(values := index(features)):
+                add_variable(index, values)
         steps = [_best_step(*each, residuals) for each in sortings[-13:]]
         products = (
             growth.promising_products(list(dict.fromkeys([*basic, *chosen[:24]])), residuals, tried)
@@ -165,17 +171,7 @@ def choose_terms(
         )
         if steps or products:
             growth.add([*steps, *products])
-        before, chosen = chosen, growth.select(forced)
-        if all(each < known for each in chosen) and (count or len(sortings) < 2 or len(before) <= len(forced)):
+        chosen = growth.select(forced)
+        if all(each < known for each in chosen):
             break
     return [growth.terms[each] for each in chosen]
-
-
-def _raw_weights(growth: _Growth, chosen: list[int]) -> np.ndarray:
-    """The first target's coefficients for the terms as they are, not as the pool has scaled them."""
-    spreads = np.array([growth.terms[each](growth.features).std() for each in chosen])
-    return growth.coefficients(chosen)[:, 0] / spreads
-
-
-def _remembered(variable: Term, features: np.ndarray, values: np.ndarray) -> Term:
-    return lambda x: values if x is features else variable(x)

@@ -1,0 +1,105 @@
+"""The value of information over 20 seeds: its error, the coverage of its intervals, and its time, beside a GAM.
+
+The GAM is what R's `voi` package uses by default. It needs Rscript with mgcv, and is left out without them.
+Exact values come from closed-form inner expectations and quadrature.
+"""
+
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+import bayesnet as bn
+
+SEEDS, DRAWS = range(20), 10_000
+# Brennan et al. (2007), Medical Decision Making 27, 448-470.
+MEANS = [1000, 0.1, 5.2, 400, 0.7, 0.3, 3, 0.25, -0.1, 0.5, 1500, 0.08, 6.1, 0.8, 0.3, 3, 0.2, -0.1, 0.5]
+SDS = [1, 0.02, 1, 200, 0.1, 0.1, 0.5, 0.1, 0.02, 0.2, 1, 0.02, 1, 0.1, 0.05, 1, 0.05, 0.02, 0.2]
+CORRELATED = (5, 7, 14, 16)
+BENEFITS = [
+    "10000 * (x5 * x6 * x7 + x8 * x9 * x10) - (x1 + x2 * x3 * x4)",
+    "10000 * (x14 * x15 * x16 + x17 * x18 * x19) - (x11 + x12 * x13 * x4)",
+]
+BRENNAN = {"": 1047.0, "x1": 0, "x5": 22.46, "x6": 611.81, "x5 x14": 247.91, "x7 x16": 536.52, "x5 x6 x14 x15": 841.23}
+ADES = {
+    "": 10187, "side_effect_risk": 6298, "logit_quality": 2097, "log_odds_ratio": 3942, "event_risk log_odds_ratio": 5915,
+    "side_effect_study": 5584, "quality_study": 1889, "trial": 4115,
+}  # fmt: skip
+GAM = """
+library(mgcv); d <- read.csv(commandArgs(TRUE)[1]); known <- commandArgs(TRUE)[-1]
+model <- as.formula(sprintf("y ~ te(%s, bs='cr'%s)", paste(known, collapse=","), if (length(known) > 3) ", k=4" else ""))
+invisible(gam(y ~ te(z, bs='cr'), data=data.frame(y=d$y[1:100], z=1:100)))
+start <- Sys.time(); fitted <- gam(model, data=d)$fitted.values
+cat(mean(pmax(fitted, 0)) - max(mean(fitted), 0), as.numeric(Sys.time() - start, units="secs"))
+"""
+
+
+def brennan():
+    parameters = {"common": "Normal(0, 1)"}
+    for i, (mean, sd) in enumerate(zip(MEANS, SDS, strict=True), start=1):
+        shared = f"Normal({mean} + {sd * 0.6**0.5} * common, {sd * 0.4**0.5})"
+        parameters[f"x{i}"] = shared if i in CORRELATED else f"Normal({mean}, {sd})"
+    utility = {"by": "option", "table": BENEFITS}
+    return bn.Diagram.from_dict(
+        {"parameters": parameters, "decisions": {"option": [1, 2]}, "utilities": {"benefit": utility}}
+    )
+
+
+def brennan_draws(rng):
+    z = rng.standard_normal((DRAWS, 19))
+    at = np.array(CORRELATED) - 1
+    z[:, at] = 0.4**0.5 * z[:, at] + 0.6**0.5 * rng.standard_normal((DRAWS, 1))
+    draws = pd.DataFrame(MEANS + z * SDS, columns=[f"x{i}" for i in range(1, 20)])
+    return draws, pd.DataFrame({index: draws.eval(each) for index, each in enumerate(BENEFITS)})
+
+
+def ades_draws(rng):
+    risk, side, odds = rng.beta(15, 85, DRAWS), rng.beta(3, 9, DRAWS), rng.normal(-1.5, 3**-0.5, DRAWS)
+    quality = rng.normal(0.6, 6**-0.5, DRAWS)
+    harm = 2.25e6 * (1 - special.expit(quality)) / 2 + 2e5
+    new = -special.expit(special.logit(risk) + odds) * harm - 15e3 - side * 175e3
+    draws = {"event_risk": risk, "side_effect_risk": side, "log_odds_ratio": odds, "logit_quality": quality}
+    return pd.DataFrame(draws), pd.DataFrame({0: -risk * harm, 1: new})
+
+
+def timed(subject, known):
+    start = time.perf_counter()
+    result = subject.value_of_information(known or None)
+    return result.value, time.perf_counter() - start, *result.interval
+
+
+def by_gam(draws, benefits, known):
+    with TemporaryDirectory() as folder:
+        draws[known].assign(y=benefits[1] - benefits[0]).to_csv(table := Path(folder) / "draws.csv", index=False)
+        (script := Path(folder) / "gam.R").write_text(GAM)
+        done = subprocess.run(["Rscript", script, table, *known], capture_output=True, check=True)
+    return tuple(map(float, done.stdout.split()))
+
+
+def cells(results, exact):
+    value, seconds, *interval = np.transpose(results)
+    covered = f", {np.mean((interval[0] <= exact + 0.5) & (exact - 0.5 <= interval[1])):.0%}" if interval else ""
+    return f"{np.sqrt(np.mean((value - exact) ** 2)):.1f}{covered}, {1000 * np.median(seconds):,.0f} ms"
+
+
+def main():
+    treatment = bn.load(Path(__file__).parents[2] / "case_studies/treatment/treatment.yaml")
+    print("| Known | Exact | From the spec | From 10,000 draws | GAM, on the same draws |\n|---|---|---|---|---|")
+    for diagram, exact_values, simulate in ((brennan(), BRENNAN, brennan_draws), (treatment, ADES, ades_draws)):
+        tables = [simulate(np.random.default_rng(seed)) for seed in SEEDS]
+        for key, exact in exact_values.items():
+            known = key.split()
+            row = [cells([timed(diagram.fit(seed=seed), known) for seed in SEEDS], exact), "", ""]
+            if known and set(known) <= set(tables[0][0]):
+                row[1] = cells([timed(bn.Draws(*each), known) for each in tables], exact)
+                row[2] = cells([by_gam(*each, known) for each in tables], exact) if shutil.which("Rscript") else ""
+            print(f"| {', '.join(known) or 'everything'} | {exact:,} | {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
