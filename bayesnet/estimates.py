@@ -43,6 +43,8 @@ def samples_of(simulator: Simulator, nodes: str | Sequence[str], given: Mapping[
     """Of one node, or of several along a dimension `node`."""
     if isinstance(nodes, str):
         return prediction.predict(simulator, nodes, given, None)
+    if not len(nodes):
+        raise BayesnetError("name at least one node")
     each = [prediction.predict(simulator, name, given, None) for name in nodes]
     for one in each:
         require_numbers(one)

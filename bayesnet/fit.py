@@ -77,9 +77,7 @@ class Fit:
         return result
 
     def _population(self, given: float | None) -> float:
-        if given is not None and not 0 < given < float("inf"):
-            raise BayesnetError(f"population must be a number above 0, but is {given!r}")
-        return given or self._spec.population
+        return self._spec.population if given is None else information.checked_population(given)
 
     def _typed(self, section: str, name: str, definition: Definition) -> Problem:
         node = typed_criterion(self._spec, section, name, definition)
@@ -154,6 +152,8 @@ class Fit:
         utilities: Mapping[str, Definition] | None = None,
     ) -> Comparison:
         """The spec's criteria, or those named, and any new ones: each one's choice, and its regret under the others."""
+        if not all(isinstance(each, Mapping | None) for each in (losses, utilities)):
+            raise BayesnetError("name each new criterion, as in losses={'miss': 'abs(stock - demand)'}")
         names = [each.name for each in self._spec.criteria] if criteria is None else _names(criteria)
         typed = [
             (section, *each)
@@ -188,6 +188,8 @@ class Fit:
         """
         names, population = None if known is None else _names(known), self._population(population)
         if estimate is not None:
+            if criterion or utility or paid_from:
+                raise BayesnetError("estimate= is valued by its loss, so it takes no criterion, utility or paid_from")
             options = {
                 "weight": estimates.read_weight(weight),
                 "size": size,

@@ -59,4 +59,7 @@ class Simulator(Protocol):
     def run(
         self, names: Sequence[str], given: Mapping[str, Named] | None = None, sampling: Sampling = PLAIN
     ) -> Simulation:
-        """A decision that is not given takes each of its options. A study gives its summaries."""
+        """A decision that is not given takes each of its options, and one may be given a value for each sample.
+
+        A study gives its summaries.
+        """

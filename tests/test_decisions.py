@@ -78,7 +78,7 @@ def test_constraints_that_nothing_meets(fit):
     result = fit(
         NEWSVENDOR % "options: [0, 120]" + "constraints:\n  served: {formula: demand <= stock, probability: 0.9}\n"
     )
-    with pytest.raises(bn.BayesnetError, match=r"nearest is stock = 120.*probability 0\.841"):
+    with pytest.raises(bn.BayesnetError, match=r"tried is stock = 120.*probability 0\.841"):
         result.decide()
 
 
@@ -223,3 +223,37 @@ def test_a_later_decision_over_a_range(fit):
 def test_observing_the_future_is_refused(faults, seen, message):
     spec = f"decisions:\n  first: {{options: [0, 1], observes: [{seen}]}}\n  second: [0, 1]\nchances:\n  result: Normal(second, 1)\n"
     assert message in faults(spec)[0]
+
+
+@pytest.mark.parametrize(
+    ("utility", "best"), [("-abs(x - a)", 5), ("(x - 5) * max(10 - x + a, 0)", 10), ("10 * min(a, x) - 5 * x", 5)]
+)
+def test_a_range_that_is_far_too_wide(fit, utility, best):
+    choice = fit(
+        f"parameters:\n  a: Normal(5, 1)\ndecisions:\n  x: {{range: [0, 10000]}}\nutilities:\n  u: {utility}\n"
+    ).decide()
+    assert (choice.best["x"], choice.warnings) == (pytest.approx(best, abs=0.03), [])
+
+
+def test_a_bet_that_could_ruin_is_only_ruled_out(fit):
+    choice = fit("""
+        chances:
+          win: Bernoulli(0.6)
+        decisions:
+          stake: {range: [0, 1]}
+        utilities:
+          growth: {formula: stake * (2 * win - 1), risk: {attitude: logarithmic, wealth: 1}}
+        """).decide()
+    assert choice.best["stake"] == pytest.approx(0.2, abs=0.003)  # Kelly's
+
+
+def test_a_budget_that_is_met_but_for_rounding(fit):
+    spec = "decisions: {x: [0, 0.1], y: [0, 0.2]}\nconstraints:\n  budget: x + y <= 0.3\nutilities:\n  u: x + y\n"
+    assert fit(spec).decide().best == {"x": 0.1, "y": 0.2}
+
+
+def test_a_policy_with_a_jump_for_each_option(fit):
+    spec = "parameters:\n  a: Uniform(0, 8)\ndecisions:\n  d: {options: [1, 2, 3, 4, 5, 6, 7, 8], observes: [a]}\nlosses:\n  u: d + 100 * (a > d)\n"
+    choice = fit(spec).decide()
+    assert choice.expected == pytest.approx(4.5, abs=0.02)
+    assert [choice.policy("d", a=each) for each in (0.5, 3.9, 4.1)] == [1, 4, 5]

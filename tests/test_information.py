@@ -91,10 +91,12 @@ def test_what_a_decision_influences_cannot_be_known_before_it(fit, known, messag
     [
         ("3 - 20 * (a > 0.9) + 5 * c", "a", 3 * stats.norm.cdf(0.9)),
         ("1 - 4 * (a > b + 0.3) + c", ["a", "b"], stats.norm.cdf(0.3 / 2**0.5)),
+        ("sin(12 * a) + c", "a", 1 / np.pi),
+        ("10 * (abs(a - b) < 0.2) - 2 + c", ["a", "b"], 8 * (2 * stats.norm.cdf(0.2 / 2**0.5) - 1)),
         ("a * b - 1e-9 + c", ["a", "b"], 1 / np.pi),
         ("a * a - 1.2 + c", "a", 2 * (1.2**0.5 * stats.norm.pdf(1.2**0.5) - 0.2 * stats.norm.sf(1.2**0.5))),
     ],
-    ids=["jump", "oblique jump", "pure interaction", "both tails"],
+    ids=["jump", "oblique jump", "waves", "band", "pure interaction", "both tails"],
 )
 def test_shapes_that_a_line_would_miss(fit, gain, known, exact):
     spec = f"parameters: {{a: Normal(), b: Normal(), c: Normal()}}\ndecisions:\n  go: [0, 1]\nutilities:\n  gain: go * ({gain})\n"
@@ -137,6 +139,55 @@ def test_a_study_whose_rows_must_be_simulated(fit):
     information = result.value_of_information("trial")
     assert gain_from_knowing(1, 9 / (9 + 164.5 / 25) ** 0.5) < information.value < gain_from_knowing(1, 9 / 13**0.5)
     assert "mean, spread and median" in information.warnings[0]
+
+
+@pytest.mark.parametrize(("known", "exact"), [(None, 3), ("a", 1), ("hint", 1 / 26)])
+def test_information_before_several_ranges(fit, known, exact):
+    result = fit("""
+        parameters: {a: Normal(), b: Normal(), c: Normal()}
+        chances:
+          luck: Normal(c, 1)
+        decisions: {x: {range: [-5, 5]}, y: {range: [-5, 5]}, z: {range: [-5, 5]}}
+        studies:
+          hint: {of: a, noise: 5}
+        losses:
+          miss: (x - a) ** 2 + (y - b) ** 2 + (z - luck) ** 2
+        """)
+    check(result.value_of_information(known), exact, 0.04)
+
+
+def test_perfect_information_before_a_kinked_range(fit):
+    result = fit(
+        "parameters:\n  a: LogNormal(0, 1)\ndecisions:\n  x: {range: [0, 1000]}\nlosses:\n  miss: abs(x - a)\n"
+    )
+    check(result.value_of_information(), np.exp(0.5) * (2 * stats.norm.cdf(1) - 1))
+
+
+def test_a_study_with_an_arm_for_each_of_many_options(fit):
+    result = fit("""
+        parameters: {unused: Normal()}
+        decisions:
+          x: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+        discrepancies:
+          y: {of: x * unused / 1e6, over: [x], sd: 1, lengthscale: 0.01}
+        studies:
+          arms: {of: y, noise: 0.001, given: {x: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]}}
+        utilities:
+          gain: y
+        """)
+    for known in ("y", "arms"):
+        check(result.value_of_information(known), 1.53875)  # the mean of the largest of ten normals
+
+
+def test_own_draws_in_another_order():
+    parameters, benefits = own_draws()
+    order = benefits["adopt"].argsort()
+    for draws in (
+        bn.Draws(parameters, benefits.loc[order]),
+        bn.Draws(parameters.loc[order].assign(site="north"), benefits.loc[order]),
+        bn.Draws(parameters, costs=benefits, effects=benefits[["adopt", "keep"]], willingness_to_pay=2),
+    ):
+        check(draws.value_of_information("effect"), gain_from_knowing(1, 3), 0.04)
 
 
 def test_information_before_a_range(fit):

@@ -15,6 +15,7 @@ from bayesnet.spec.nodes import Evidence
 if TYPE_CHECKING:
     from bayesnet.fit import Fit
 
+_OWN_OUTCOMES = ("benefits", "costs", "effects", "willingness_to_pay")
 _FIT_OPTIONS = ("seed", "draws", "chains", "sampler", "observations")
 
 
@@ -155,10 +156,14 @@ def voi(arguments: Namespace) -> None:
     scale = {} if arguments.population is None else {"population": arguments.population}
     if (arguments.spec is None) == (arguments.parameters is None):
         raise bn.BayesnetError("give either a spec, or --parameters with the outcomes of your own draws")
+    if arguments.spec and any(getattr(arguments, key) is not None for key in _OWN_OUTCOMES):
+        raise bn.BayesnetError(
+            "--benefits, --costs, --effects and --willingness-to-pay go with --parameters, not a spec"
+        )
     if arguments.sizes and (len(groups or ()) != 1 or arguments.spec is None):
         raise bn.BayesnetError("--sizes needs a spec, and one --known that names a study")
     if arguments.parameters:
-        outcomes = {key: getattr(arguments, key) for key in ("benefits", "costs", "effects", "willingness_to_pay")}
+        outcomes = {key: getattr(arguments, key) for key in _OWN_OUTCOMES}
         draws = bn.Draws(arguments.parameters, **outcomes)
         views.information(
             [draws.value_of_information(**scale)], [draws.rank_information(groups, **scale)], arguments.json

@@ -73,6 +73,7 @@ class Forward:
         repeats = max(self.noise.repeats // sampling.thin, 1)
         draws = np.arange(0, self.posterior.size, max(sampling.thin * repeats // self.noise.repeats, 1))
         samples = len(sampling.rounds) * len(draws) * repeats
+        sizes.pop(SAMPLE, None)
         _refuse_too_many(samples, sizes)
 
         watch, position = Watch(self.model), 0
@@ -80,10 +81,11 @@ class Forward:
         width = max(2 * sampling.inner, len(order) // 100, 1, *(rows_drawn(self.spec, each) for each in studies))
         chunks = list(self.chunks(sampling.rounds, draws, repeats, repeats * math.prod(sizes.values()) * width))
         for selection in track(chunks, "Simulating"):
-            values = self.replay(order, given, selection, watch, sampling)
+            count = len(selection.draws) * repeats
+            own = {name: _for_chunk(value, slice(position, position + count), repeats) for name, value in given.items()}
+            values = self.replay(order, own, selection, watch, sampling)
             with np.errstate(all="ignore"):
                 values |= {each.name: study_summaries(Worlds(self, selection, watch), each, given) for each in studies}
-            count = len(selection.draws) * repeats
             for name in (*names, *[_WEIGHT] * (_WEIGHT in values)):
                 if name not in watch.not_finite and not np.isfinite(values[name].data).all():
                     watch.not_finite[name] = first_not_finite(order, values, name) or f"'{name}' is not finite"
@@ -134,6 +136,14 @@ def _refuse_too_many(samples: int, sizes: Mapping[str, int]) -> None:
             f"{samples:,} samples × {shown} make {cells:,} values, and the limit is {_MOST_CELLS:,}; "
             "ask for fewer rows or options at a time"
         )
+
+
+def _for_chunk(value: Named, samples: slice, repeats: int) -> Named:
+    if SAMPLE not in value.dims:
+        return value
+    others = [dim for dim in value.dims if dim != SAMPLE]
+    data = value.over((*others, SAMPLE))[..., samples]
+    return Named(data.reshape(*data.shape[:-1], -1, repeats), (*others, DRAW, REPEAT))
 
 
 def _by_sample(value: Named, samples: Selection) -> Named:

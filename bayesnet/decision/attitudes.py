@@ -8,6 +8,8 @@ from scipy.special import logsumexp
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Risk
 
+_RUIN = 1e-300  # stands for no wealth at all, so that such an option loses to any other
+
 
 @dataclass(frozen=True)
 class Attitude:
@@ -30,13 +32,17 @@ class Attitude:
         if self.tolerance is not None:
             return self.reference - self.tolerance * np.expm1(np.minimum((self.reference - gain) / self.tolerance, 200))
         scale, bend = self.wealth + self.reference, 1 - self.aversion
-        growth = np.log((self.wealth + gain) / scale)
-        return self.reference + scale * (np.expm1(bend * growth) / bend if bend else growth)
+        growth = np.log(np.maximum((self.wealth + gain) / scale, _RUIN))
+        return self.reference + scale * (np.expm1(np.minimum(bend * growth, 200)) / bend if bend else growth)
 
     def slope(self, gain: np.ndarray) -> np.ndarray:
         if self.tolerance is not None:
             return np.exp(np.minimum((self.reference - gain) / self.tolerance, 200))
-        return ((self.wealth + gain) / (self.wealth + self.reference)) ** -self.aversion
+        return np.maximum((self.wealth + gain) / (self.wealth + self.reference), 1e-9) ** -self.aversion
+
+    def ruins(self, gains: np.ndarray) -> np.ndarray:
+        """Where a relative attitude is undefined, since nothing is left."""
+        return (self.wealth + gains < (0 if self.aversion < 1 else 1e-300)) & (self.tolerance is None)
 
     def certainty_equivalent(self, gains: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """The sure gain that is as good as each column."""
@@ -44,7 +50,7 @@ class Attitude:
         if self.tolerance is not None:
             return -self.tolerance * logsumexp(-gains / self.tolerance, b=shares, axis=0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            logs, bend = np.where(shares > 0, np.log(self.wealth + gains), 0), 1 - self.aversion
+            logs, bend = np.where(shares > 0, np.log(np.maximum(self.wealth + gains, _RUIN)), 0), 1 - self.aversion
         return (
             np.exp(logsumexp(bend * logs, b=shares, axis=0) / bend if bend else np.sum(shares * logs, axis=0))
             - self.wealth

@@ -42,6 +42,12 @@ class Choice(Result):
     @classmethod
     def of(cls, problem: Problem) -> "Choice":
         choice = cls(problem=problem, solution=solve(problem))
+        outcomes, best = choice.solution.outcomes, choice.solution.position
+        if problem.attitude and outcomes.mean_of(problem.attitude.ruins(outcomes.gains) * 1.0)[best] > 1e-9:
+            raise BayesnetError(
+                f"under '{problem.name}', even {describe(choice.options[best])} can leave no wealth at all, where its "
+                "attitude to risk is undefined; raise 'wealth', or use the exponential attitude"
+            )
         problem.warn(*range_warnings(problem.upstream))
         idle = [f"'{problem.name}' does not depend on '{name}': any option will do." for name in choice._immaterial]
         choice.warnings = [*problem.warnings, *idle]
@@ -77,6 +83,15 @@ class Choice(Result):
         """The decisions before the first `observes`."""
         chosen = self._immaterial | self.options[self.solution.position]
         return {each.name: chosen[each.name] for each in self.problem.spec.stages[0].decisions}
+
+    @property
+    def in_words(self) -> str:
+        """The first choice, or where there is none, the policy's likeliest rules."""
+        if self.best or not self.solution.policies:
+            return describe(self.best)
+        return "; ".join(
+            f"{rule.choose} ({rule.when})" for rule in self.policy.table.nlargest(2, "probability").itertuples()
+        )
 
     @cached_property
     def _expected(self) -> tuple[np.ndarray, np.ndarray]:
@@ -209,8 +224,8 @@ class Choice(Result):
 
     def risk_profile(self, levels: Sequence[float] = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)) -> pd.DataFrame:
         """Quantiles of each option's outcome."""
-        if not all(0 < each < 1 for each in levels):
-            raise BayesnetError("each level must be between 0 and 1")
+        if not np.ndim(levels) or not all(0 < each < 1 for each in levels):
+            raise BayesnetError("give a list of levels, each between 0 and 1")
         return pd.DataFrame(self._quantiles(np.array(levels)).T, self.options.index, list(levels))
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesnet.decision.choice import Choice, Figure
-from bayesnet.decision.options import Options, describe
+from bayesnet.decision.options import Options
 from bayesnet.decision.solving import solve, solve_among
 from bayesnet.results import Result
 
@@ -26,9 +26,7 @@ class Comparison(Result):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        rows = {
-            name: {"choice": describe(c.best), "expected": c.expected, "se": c.se} for name, c in self.choices.items()
-        }
+        rows = {name: {"choice": c.in_words, "expected": c.expected, "se": c.se} for name, c in self.choices.items()}
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("criterion")
 
     @cached_property
@@ -82,7 +80,7 @@ class Comparison(Result):
 
     @property
     def headline(self) -> str:
-        distinct = {describe(each.best) for each in self.choices.values()}
+        distinct = {each.in_words for each in self.choices.values()}
         if len(distinct) == 1:
             return f"Every criterion chooses {distinct.pop()}."
         return f"The {len(self.choices)} criteria lead to {len(distinct)} different choices."

@@ -12,6 +12,7 @@ from bayesnet.samples import Sampling
 from bayesnet.spec.nodes import Constraint, Function, Random
 
 _SEEN_FAILURES = 200  # that a probability should be judged by
+_EQUALITIES = ". If it ties ranges together by an equality, make one of them a submodel of the others"
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Allowed:
                 if chance < each.probability
             )
             raise BayesnetError(
-                f"no option meets the constraints. The nearest is {describe(options[nearest])}, where {unmet}. "
-                "Loosen a constraint, or add options"
+                f"no option meets the constraints. The nearest that was tried is {describe(options[nearest])}, where "
+                f"{unmet}. Loosen a constraint, or add options{_EQUALITIES * any('==' in c.definition for c in self.constraints)}"
             )
         return self
 
@@ -77,6 +78,11 @@ def allowed(problem: Problem, options: Options) -> Allowed:
         else:
             is_rare = (1 - each.probability) * 16_384 < _SEEN_FAILURES and each.probability < 1
             sampling = Sampling(range(min(4, problem.most_rounds(options)) if is_rare else 1), stressed=is_rare)
+            if each.probability == 1:
+                problem.warn(
+                    f"The constraint '{each.name}' is uncertain and has no 'probability', so it must hold in every "
+                    "sample. Rarer cases may still break it."
+                )
         simulation = problem.simulate([each.name], options.given, sampling)
         fails = (options.columns(simulation.values[each.name]) == 0).astype(float)
         if simulation.weights is not None:

@@ -10,7 +10,8 @@ import xarray as xr
 
 from bayesnet.decision.montecarlo import Batches, domination_warning, error_from, is_dominated
 from bayesnet.decision.point_losses import POSITIVE_ONLY, PointLoss
-from bayesnet.decision.regression import Regression, Rule
+from bayesnet.decision.regression import Regression
+from bayesnet.decision.rules import Rule
 from bayesnet.errors import BayesnetError
 from bayesnet.numbers import with_error
 from bayesnet.results import Result
@@ -143,7 +144,7 @@ def fall_in_loss(
     offsets = usual + residuals.std() * np.sinh(np.linspace(-2, 2, 33))
     with np.errstate(over="ignore"):
         losses = np.minimum(weights[:, None] * loss.function(back(centre[:, None] + offsets), y[:, None]), 1e100)
-    chosen = Rule.fit(known, -losses, np.ones(len(offsets), bool), batches, independent).held_out()
+    chosen = Rule.fit(known, -losses, np.ones(len(offsets), bool), batches, independent).held_out
     # Both were chosen without the batch that they are scored on, so the better of the two may be taken.
     after = min(losses[np.arange(len(y)), chosen], losses[:, len(offsets) // 2], key=np.mean)
     return max(float(np.mean(before - after)), 0.0), float(batches.error_of_mean(before - after))

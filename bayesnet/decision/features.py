@@ -16,7 +16,7 @@ from bayesnet.spec.nodes import Function, Node, Role, Study
 from bayesnet.spec.states import States
 from bayesnet.spec.summaries import rows_of, summarise, summary_names
 
-_PROBES, _MOST_COMPONENTS = 16, 4
+_PROBES, _MOST_COMPONENTS = 32, 12
 
 
 @dataclass(frozen=True)

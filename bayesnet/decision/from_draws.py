@@ -3,16 +3,20 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from bayesnet.decision.information import Information, Ranking
+from bayesnet.decision.information import Information, Ranking, checked_population
 from bayesnet.decision.montecarlo import Batches, domination_warning, is_dominated
-from bayesnet.decision.regression import Rule
+from bayesnet.decision.regression import Regression
+from bayesnet.decision.rules import Rule
 from bayesnet.errors import BayesnetError, SpecError, suggestion
 from bayesnet.progress import track
+from bayesnet.spec.cells import is_missing
 from bayesnet.spec.document import document_of
 from bayesnet.spec.entry import Abandoned, Entry
 from bayesnet.spec.sheet import read_sheet
@@ -21,38 +25,50 @@ from bayesnet.threads import single_threaded
 _FEWEST_DRAWS = 100
 
 
-def _read(table: Any, role: str) -> dict[str, np.ndarray]:
-    """From a CSV file, a data frame, a mapping of columns or a two-dimensional array."""
-    if isinstance(table, np.ndarray | list):
-        table = {str(index + 1): column for index, column in enumerate(np.reshape(table, (len(table), -1)).T)}
+def _read(table: Any, role: str) -> pd.DataFrame:
+    """From a CSV file, a data frame, a mapping of columns or an array. Columns of pure text are left out."""
     if not isinstance(table, str | os.PathLike):
-        with suppress(TypeError, ValueError):
-            columns = {str(name): np.asarray(column, dtype=float) for name, column in table.items()}
-            if len({each.shape for each in columns.values()}) == 1 and all(
-                np.isfinite(each).all() for each in columns.values()
-            ):
-                return columns
+        try:
+            frame = pd.DataFrame(table).rename(columns=str)
+        except (TypeError, ValueError) as error:
+            raise BayesnetError(f"{role}: this is not a table ({error})") from None
+        if frame.columns.has_duplicates:
+            raise BayesnetError(
+                f"{role}: two columns are called '{frame.columns[frame.columns.duplicated()][0]}'; rename one"
+            )
+        if all(map(pd.api.types.is_numeric_dtype, frame.dtypes)) and np.isfinite(frame.to_numpy(float)).all():
+            return frame.astype(float)
+        table = frame
     # The reader of specs' tables says what is wrong, and where.
     document, columns = document_of(table, Path(), role), {}
     with suppress(Abandoned):
         sheet = read_sheet(Entry(document, (), document.data), ())
         for index, header in enumerate(sheet.headers):
-            if header:  # R and pandas write their row names under an empty header
+            is_text = role == "parameters" and all(
+                str(row[index])[:1].isalpha() and not is_missing(row[index]) for row in sheet.rows
+            )
+            if header and not is_text:  # R and pandas write their row names under an empty header
                 columns[header] = sheet.numbers(sheet.column(header, sheet.entry))
                 sheet.blame(index, dict.fromkeys(np.flatnonzero(np.isnan(columns[header])), "this draw is missing"))
     if document.faults:
         raise SpecError(document.faults)
-    return columns
+    return pd.DataFrame(columns, table.index if isinstance(table, pd.DataFrame) else None)
 
 
-def _matrix(table: Any, role: str) -> np.ndarray:
-    columns = _read(table, role)
-    for name, values in columns.items():
-        if len(values) > 2 and np.array_equal(np.diff(values), np.ones(len(values) - 1)):
-            raise BayesnetError(
-                f"{role}: the column '{name}' only numbers the rows; remove it, as each column is an option"
-            )
-    return np.column_stack(list(columns.values()))
+def _outcomes(table: Any, role: str, parameters: pd.DataFrame) -> pd.DataFrame:
+    frame = _read(table, role)
+    if len(frame) != len(parameters) or len(frame) < _FEWEST_DRAWS:
+        counts = f"{len(parameters):,} and {len(frame):,}"
+        raise BayesnetError(
+            f"the parameters and the {role} need the same rows, at least {_FEWEST_DRAWS}, but have {counts}"
+        )
+    if not frame.index.equals(parameters.index) and frame.index.is_unique and parameters.index.isin(frame.index).all():
+        frame = frame.loc[parameters.index]
+    for name in (name for name in frame if (frame[name].diff()[1:] == 1).all()):
+        raise BayesnetError(
+            f"{role}: the column '{name}' only numbers the rows; remove it, as each column is an option"
+        )
+    return frame
 
 
 class Draws:
@@ -67,27 +83,31 @@ class Draws:
         effects: Any = None,
         willingness_to_pay: float | None = None,
     ) -> None:
-        parts = (costs, effects, willingness_to_pay)
-        if any((each is None) != (benefits is not None) for each in parts):
+        if any((each is None) != (benefits is not None) for each in (costs, effects, willingness_to_pay)):
             raise BayesnetError("give either the benefits, or the costs, the effects and the willingness to pay")
         self.parameters = _read(parameters, "parameters")
         if benefits is not None:
-            self.benefits = _matrix(benefits, "benefits")
+            self.benefits = _outcomes(benefits, "benefits", self.parameters).to_numpy()
+        elif not isinstance(willingness_to_pay, Real):
+            raise BayesnetError(f"the willingness to pay is one number, not {willingness_to_pay!r}")
         else:
-            spent, gained = _matrix(costs, "costs"), _matrix(effects, "effects")
+            spent, gained = _outcomes(costs, "costs", self.parameters), _outcomes(effects, "effects", self.parameters)
             if spent.shape != gained.shape:
                 raise BayesnetError(
-                    f"the costs have the shape {spent.shape} and the effects {gained.shape}; they must match"
+                    f"the costs have {spent.shape[1]} columns and the effects {gained.shape[1]}; they must match"
                 )
-            self.benefits = willingness_to_pay * gained - spent
-        count, options = self.benefits.shape
-        if options < 2:
+            gained = gained[spent.columns] if set(gained) == set(spent) else gained
+            self.benefits = willingness_to_pay * gained.to_numpy() - spent.to_numpy()
+        if self.benefits.shape[1] < 2:
             raise BayesnetError("give a column for each option; for an incremental benefit, add a column of zeros")
-        if (rows := len(next(iter(self.parameters.values()), ()))) != count or count < _FEWEST_DRAWS:
-            raise BayesnetError(
-                f"the tables need the same rows, at least {_FEWEST_DRAWS}, but have {rows:,} and {count:,}"
-            )
-        self._batches = Batches.consecutive(count)
+        # Stretches of rows allow for a chain's autocorrelation, unless someone has sorted the rows.
+        gaps = pd.DataFrame(np.column_stack([self.benefits, np.diff(self.benefits), self.benefits.max(axis=1)]))
+        changes = [
+            np.sign(each.diff()[1:]) for _, each in (*gaps.items(), *self.parameters.items()) if each.nunique() > 50
+        ]
+        labels = Batches.consecutive(len(self.benefits)).labels
+        is_sorted = any(each.abs().sum() == abs(each.sum()) for each in changes)
+        self._batches = Batches(np.random.default_rng(0).permutation(labels) if is_sorted else labels)
 
     @single_threaded()
     def value_of_information(self, known: str | Sequence[str] | None = None, *, population: float = 1.0) -> Information:
@@ -108,17 +128,18 @@ class Draws:
             features = np.reshape([self.parameters[name] for name in names], (len(names), count))
             rule = Rule.fit(features, self.benefits, np.ones(options, bool), self._batches, count)
             # The other batches choose. This one scores, by a fit of its own where it is large enough, which has less noise.
-            smooth = count > 16 * 10 * (len(rule.regression.terms) + 1)
-            scores = np.column_stack(
-                [np.zeros(count), rule.regression.within_batch() if smooth else rule.regression.targets]
-            )
-            advantage = scores[np.arange(count), np.argsort(rule.candidates)[rule.held_out()]]
+            scores = self.benefits[:, rule.candidates[1:]] - self.benefits[:, rule.candidates[:1]]
+            if isinstance(rule.model, Regression) and count > 160 * (len(rule.model.terms) + 1):
+                scores = rule.model.within_batch()
+            advantage = np.column_stack([np.zeros(count), scores])[
+                np.arange(count), np.argsort(rule.candidates)[rule.held_out]
+            ]
         return Information(
             criterion="net benefit",
             known=names,
             value=max(float(advantage.mean()), 0.0),
             se=float(self._batches.error_of_mean(advantage)),
-            population=population,
+            population=checked_population(population),
             warnings=warnings,
         )
 
@@ -126,7 +147,7 @@ class Draws:
         self, groups: Sequence[str | Sequence[str]] | None = None, *, population: float = 1.0
     ) -> Ranking:
         """Each column of the parameters, or each of some groups, by its value."""
-        lists = [[each] if isinstance(each, str) else list(each) for each in groups or self.parameters]
+        lists = [[each] if isinstance(each, str) else list(each) for each in groups or list(self.parameters)]
         results = {
             ", ".join(each): self.value_of_information(each, population=population)
             for each in track(lists, "Valuing information")

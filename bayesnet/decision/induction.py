@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from bayesnet.decision import features
+from bayesnet.decision.derived import Derived
 from bayesnet.decision.features import Feature
 from bayesnet.decision.options import Options
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.policy import StagePolicy, position_of
 from bayesnet.decision.problem import Problem
-from bayesnet.decision.regression import Rule
+from bayesnet.decision.rules import Rule
 from bayesnet.errors import BayesnetError
 from bayesnet.samples import SAMPLE, Sampling
 from bayesnet.threads import single_threaded
@@ -31,7 +32,9 @@ class Plan:
     knowledge: Sequence[Sequence[Feature]]  # at each stage
     rules: list[dict[int, Rule]]  # at each stage, by history
     outcomes: Outcomes  # of the first options, or with information at the start, of its rule
-    first_choices: np.ndarray | None
+
+    def _apply(self, stage: int, history: int, seen: np.ndarray) -> np.ndarray:
+        return self.rules[stage][history](seen, Derived.of(self.problem, self.knowledge[stage])(seen))
 
     def _before(self, stage: int) -> Options:
         return reduce(Options.__mul__, self.stages[:stage], Options())
@@ -46,7 +49,7 @@ class Plan:
             raise BayesnetError("the constraints rule out these earlier decisions")
         nodes = dict.fromkeys(each.node for each in self.knowledge[stage])
         seen = [value for name in nodes for value in features.read_observed(self.problem.spec, name, facts[name])]
-        return int(self.rules[stage][history](np.reshape(seen, (-1, 1)))[0])
+        return int(self._apply(stage, history, np.reshape(seen, (-1, 1)))[0])
 
     def _situations(self, first: int, stage: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
         count = min(len(self.outcomes.scores), 32_768)
@@ -57,7 +60,7 @@ class Plan:
             for history in np.unique(histories):
                 here = histories == history
                 known[:, here] = _at(self.knowledge[step], self._before(step), history, count)[:, :count][:, here]
-                chosen[here] = self.rules[step][history](known[:, here])
+                chosen[here] = self._apply(step, history, known[:, here])
         before = self._before(stage)
         columns: dict[str, Any] = {
             each.name: [each.label_of(value) for value in column[histories]]
@@ -115,18 +118,21 @@ def induce(
         knowledge.append(knowledge[-1] + features.observed(problem, fresh, everything, sampling))
         names += fresh
 
-    scores, rules, first_choices = outcomes.scores, [dict[int, Rule]() for _ in stages], None
+    scores, rules = outcomes.scores, [dict[int, Rule]() for _ in stages]
     leads_to = np.broadcast_to(np.arange(everything.count), scores.shape)
     for stage in reversed(range(0 if known else 1, len(stages))):
         before, count = reduce(Options.__mul__, stages[:stage], Options()), stages[stage].count
         independent = independent_samples(problem, [each.node for each in knowledge[stage]], samples)
         allowed, unordered = allowed.reshape(-1, count), [each.states is not None for each in knowledge[stage]]
+        derived = Derived.of(problem, knowledge[stage])
         picks = np.tile(np.arange(before.count) * count, (samples, 1))
         for history in np.flatnonzero(allowed.any(axis=1)):
             seen, own = _at(knowledge[stage], before, history, samples), scores[:, history * count :][:, :count]
-            rules[stage][history] = Rule.fit(seen, own, allowed[history], outcomes.batches, independent, unordered)
-            picks[:, history] += rules[stage][history].held_out()
+            rules[stage][history] = Rule.fit(
+                seen, own, allowed[history], outcomes.batches, independent, unordered, derived(seen)
+            )
+            picks[:, history] += rules[stage][history].held_out
         scores, leads_to = np.take_along_axis(scores, picks, 1), np.take_along_axis(leads_to, picks, 1)
-        allowed, first_choices = allowed.any(axis=1), picks[:, 0] if stage == 0 else None
+        allowed = allowed.any(axis=1)
     gains = np.take_along_axis(outcomes.gains, leads_to, 1) if problem.attitude else scores
-    return Plan(problem, stages, knowledge, rules, replace(outcomes, gains=gains, scores=scores), first_choices)
+    return Plan(problem, stages, knowledge, rules, replace(outcomes, gains=gains, scores=scores))

@@ -10,10 +10,10 @@ import pandas as pd
 from scipy.optimize import brentq
 
 from bayesnet.decision import informed, search
+from bayesnet.decision.advantage import Informed
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.constraints import is_uncertain
 from bayesnet.decision.features import function_of
-from bayesnet.decision.informed import Informed
 from bayesnet.decision.montecarlo import errors_in
 from bayesnet.decision.options import Options
 from bayesnet.decision.problem import Problem
@@ -116,12 +116,18 @@ class Ranking(Result):
         )
 
 
+def checked_population(population: object) -> float:
+    if not isinstance(population, Real) or not 0 < float(population) < np.inf:
+        raise BayesnetError(f"population must be a number above 0, but is {population!r}")
+    return float(population)
+
+
 def as_known_beforehand(spec: Spec, names: Sequence[str], size: int | None) -> list[Node]:
     """The named nodes, with each study run under the options now in force. Refuses what cannot be known."""
-    if size is not None and (
-        not isinstance(size, Real) or size < 1 or size % 1 or not any(isinstance(spec[name], Study) for name in names)
-    ):
-        raise BayesnetError(f"size is the whole number of rows in a study, so it needs a study and cannot be {size!r}")
+    if size is not None and (not isinstance(size, Real) or size < 1 or size % 1):
+        raise BayesnetError(f"a size is a whole number of rows, 1 or more, not {size!r}")
+    if size is not None and not any(isinstance(spec[name], Study) for name in names):
+        raise BayesnetError("size belongs to a study; name one")
     nodes = []
     for node in map(spec.__getitem__, names):
         if isinstance(node, Evidence):
@@ -165,6 +171,12 @@ def value_of_information(
     problem.warn(*choice.problem.warnings, *summary_warnings(problem.spec, nodes))
     names = informed.perfect(problem) if known is None else list(dict.fromkeys(known))
     solution = choice.solution
+    for name in (name for stage in problem.stages for name in stage.observes if name in (known or ())):
+        if size and isinstance(problem.spec[name], Study):
+            raise BayesnetError(f"a decision observes '{name}' anyway; to size it, take it out of 'observes'")
+        problem.warn(f"A decision observes '{name}' anyway, so this is only the value of knowing it from the start.")
+    if problem.is_sequential and not all(each.states for each in problem.decisions):
+        problem.warn("With stages, ranges are cut into levels, so this value of information is a lower bound.")
     if solution.outcomes.weights is not None and not solution.is_exact:
         problem.warn(
             f"The value of information under '{problem.name}' rests on plain samples, which miss its rare events."
@@ -176,7 +188,11 @@ def value_of_information(
 
     def solved(changed: Problem) -> Informed:
         return (solution.is_exact and informed.exactly(changed, names)) or informed.by_sampling(
-            changed, search.grids(problem, solution.options.values_at(solution.position)), names, most_rounds
+            changed,
+            search.grids(problem, solution.options.values_at(solution.position)),
+            names,
+            most_rounds,
+            refine=True,
         )
 
     result = solved(problem)
@@ -258,8 +274,8 @@ def study_sizes(choice: Choice, known: Sequence[str], sizes: Sequence[int] | Non
             studies[0].sizes
             or np.unique(np.ceil(studies[0].size * 2.0 ** np.arange(-3, 4.1, 0.5)).astype(int)).tolist()
         )
-    if not len(sizes):
-        raise BayesnetError("give at least one size")
+    if not np.ndim(sizes) or not len(sizes):
+        raise BayesnetError("give a list of sizes")
     results = {}
     for size in track(list(sizes), "Valuing sizes"):
         result = value_of_information(choice, known, size=size, population=population)

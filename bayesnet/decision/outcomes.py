@@ -70,7 +70,7 @@ class Outcomes:
         """The size of a change in each option's mean that would matter."""
         gaps = self.means.max() - self.means
         gaps[gaps.argmin()] = np.sort(np.append(gaps, np.inf))[1]
-        return np.minimum(gaps, abs(self.means))
+        return np.minimum(gaps, np.maximum(abs(self.means), abs(self.means.max())))
 
     @cached_property
     def contributions(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from scipy import optimize, special
 from bayesnet.arrays import NUMPY
 from bayesnet.errors import BayesnetError, suggestion
 from bayesnet.losses import LOSSES
+from bayesnet.spec.callback import on_arrays
 from bayesnet.spec.distribution import parse_distribution
 from bayesnet.spec.parser import FormulaError, Source
 
@@ -64,7 +65,7 @@ class PointLoss:
     def of(cls, loss: str | Callable, settings: dict[str, Any], spread: float) -> "PointLoss":
         """`spread` is the outcome's standard deviation, from which LINEX's ψ is set where a `quantile` is given."""
         if callable(loss):
-            return cls(getattr(loss, "__name__", "your loss"), partial(loss, **settings), None)
+            return cls(getattr(loss, "__name__", "your loss"), partial(on_arrays, loss, **settings), None)
         name = str(loss).removesuffix("_loss")
         if name not in LOSSES:
             raise BayesnetError(f"unknown loss '{loss}'; {suggestion(loss, LOSSES)}")
@@ -112,10 +113,10 @@ class PointLoss:
 
 def _log_density(density: Any) -> Callable:
     """From the text of a distribution, a SciPy distribution, or a function that gives the log density."""
-    if not isinstance(density, str):
-        return getattr(density, "logpdf", density)
+    if callable(log_density := getattr(density, "logpdf", density)):
+        return log_density
     try:
-        source = Source.parse(density)
+        source = Source.parse(str(density))
         distribution = parse_distribution(source, source.tree)
     except FormulaError as error:
         raise BayesnetError(f"density: {error}") from None

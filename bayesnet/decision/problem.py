@@ -99,7 +99,7 @@ class Problem:
     def score(self) -> Computed:
         """The node that is maximised: the criterion's gain, or the utility of that."""
         sign, attitude, risk = self.criterion.sign, self.attitude, self.criterion.risk
-        text = f"its {risk.attitude} utility, which needs wealth plus gain above 0" if risk else "its gain"
+        text = f"its {risk.attitude} utility" if risk else "its gain"
 
         def valued(value: np.ndarray) -> np.ndarray:
             score = attitude.utility(sign * value) if attitude else sign * value

@@ -1,4 +1,4 @@
-"""Expected values given some features, and rules that choose by them."""
+"""Expected values given some features."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,11 @@ class Regression:
         unordered: Sequence[bool] = (),
     ) -> "Regression":
         """`independent` is about how many of the samples are. The earlier targets have more say in the terms."""
-        leading = [i for i in (0, 1, 2, 4, 7, 12, 20, 33) if i < targets.shape[1] and np.ptp(targets[:, i])]
+        leading = [
+            i
+            for i in (*range(16), *range(16, targets.shape[1], 1 + targets.shape[1] // 16))
+            if i < targets.shape[1] and np.ptp(targets[:, i])
+        ]
         unordered = [*unordered, *[False] * len(features)]
         terms = (
             choose_terms(features, np.ascontiguousarray(targets[:, leading].T), independent, unordered)
@@ -81,36 +85,3 @@ class Regression:
         """Beyond the samples, as at their edge."""
         inside = np.clip(features, self.features.min(axis=1, keepdims=True), self.features.max(axis=1, keepdims=True))
         return self._design(inside) @ np.linalg.lstsq(*self._totals, rcond=1e-11)[0]
-
-
-@dataclass(frozen=True)
-class Rule:
-    """Chooses among some options by their expected scores, given the features."""
-
-    regression: Regression
-    candidates: np.ndarray  # the options, best first; the targets are the others' scores less the first's
-
-    @classmethod
-    def fit(
-        cls,
-        features: np.ndarray,
-        scores: np.ndarray,
-        allowed: np.ndarray,
-        batches: Batches,
-        independent: float,
-        unordered: Sequence[bool] = (),
-    ) -> "Rule":
-        candidates = np.flatnonzero(allowed)
-        candidates = candidates[np.argsort(-scores.mean(axis=0)[candidates], kind="stable")]
-        advantages = scores[:, candidates[1:]] - scores[:, candidates[:1]]
-        return cls(Regression.fit(features, advantages, batches, independent, unordered), candidates)
-
-    def _best(self, advantages: np.ndarray) -> np.ndarray:
-        return self.candidates[np.column_stack([np.zeros(len(advantages)), advantages]).argmax(axis=1)]
-
-    def held_out(self) -> np.ndarray:
-        """Each sample's choice, by a rule that has not seen its batch."""
-        return self._best(self.regression.held_out())
-
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        return self._best(self.regression.predict(features))

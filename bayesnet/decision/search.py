@@ -17,6 +17,7 @@ from bayesnet.spec.nodes import Decision
 _MOST_SEPARATE_SEARCHES = 12
 _PRECISION = 3e-4  # of each range
 _MOST_GENERATIONS = 300
+_INSIDE = (0.02, 0.98)  # of the unit interval; the margins let a limit be hit exactly
 
 
 def _values(decisions: Sequence[Decision], unit: np.ndarray) -> np.ndarray:
@@ -25,10 +26,17 @@ def _values(decisions: Sequence[Decision], unit: np.ndarray) -> np.ndarray:
         [
             each.levels()[np.minimum((u * len(each.states)).astype(int), len(each.states) - 1)]
             if each.states
-            else np.interp(u, (0.02, 0.98), each.bounds)  # with a margin, so that a limit can be hit exactly
+            else np.interp(u, _INSIDE, each.bounds)
             for each, u in zip(decisions, unit.T, strict=True)
         ]
     )
+
+
+def _small_values(decisions: Sequence[Decision], sweep: np.ndarray) -> np.ndarray:
+    """Points ever nearer to zero, or to the end that is nearest to it, where a generous range hides its best."""
+    zero = np.array([np.interp(0, each.bounds, _INSIDE) for each in decisions])
+    near = zero + (sweep[:48] - zero) * np.geomspace(0.3, 1e-6, 48)[:, None]
+    return np.where([bool(each.states) for each in decisions], sweep[:48], near)
 
 
 def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling: Sampling) -> np.ndarray:
@@ -45,8 +53,9 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
     sweep = qmc.Sobol(len(free), rng=0).random(2 ** int(np.ceil(np.log2(48 * len(free)))))
     rough = problem.sample(held * Options.listed(free, _values(free, sweep[:16])), sampling).means
     offset, scale = rough.max(), np.ptp(rough) or 1.0
-    costs = cost(sweep.T)
-    start = sweep[np.argsort(costs, kind="stable")[: max(8 * len(free), 10)]]
+    sweep = np.vstack([sweep, _small_values(free, sweep)])
+    sweep = sweep[np.unique(_values(free, sweep), axis=0, return_index=True)[1]]
+    start = np.resize(sweep[np.argsort(cost(sweep.T), kind="stable")], (max(8 * len(free), 10), len(free)))
     spans = np.array([np.ptp(each.levels()) or 1 for each in free])
 
     with Bar("Searching the options", None) as bar:
@@ -54,10 +63,11 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
         def has_settled(intermediate_result: object) -> bool:
             bar.update(0)
             population = _values(free, intermediate_result.population)  # type: ignore[attr-defined]
-            return bool((np.ptp(population, axis=0) <= _PRECISION * spans).all())
+            size = np.clip(10 * abs(population).max(axis=0), 1e-4 * spans, spans)  # a range may be far too wide
+            return bool((np.ptp(population, axis=0) <= _PRECISION * size).all())
 
         result = differential_evolution(
-            cost, [(0, 1)] * len(free), init=start, maxiter=_MOST_GENERATIONS, tol=0, atol=1e-10, recombination=0.9,
+            cost, [(0, 1)] * len(free), init=start, maxiter=_MOST_GENERATIONS, tol=0, atol=1e-14, recombination=0.9,
             polish=False, vectorized=True, updating="deferred", callback=has_settled, rng=0,
         )  # fmt: skip
     if result.nit >= _MOST_GENERATIONS:

@@ -36,7 +36,7 @@ class Sweep(Result):
             for _, row in self.switches.iterrows()
         ]
         varies = self.table["choice"].nunique() > 1
-        return f"Under {self.criterion}, as {self.constant} rises, {'; '.join(changes) or ('the choice moves' if varies else 'the choice stays')}."
+        return f"Under {self.criterion}, as {self.constant} rises, {'; '.join(changes) or ('the choice moves' if varies else 'the first choice stays')}."
 
 
 def sweep(problem: Problem, constant: str, values: Sequence[float], fitted: Sequence[Evidence]) -> Sweep:
@@ -64,20 +64,22 @@ def sweep(problem: Problem, constant: str, values: Sequence[float], fitted: Sequ
 
     choices = {value: choice_at(value) for value in track(values, f"Sweeping {constant}")}
     is_listed = all(each.states for each in problem.stages[0].decisions)
+
+    def listed(choice: Choice) -> dict:
+        return {name: value for name, value in choice.best.items() if spec[name].states}
+
     switches = []
-    pending = [(low, choices[low].best, high, choices[high].best, 0) for low, high in pairwise(values) if is_listed]
+    pending = [(low, listed(choices[low]), high, listed(choices[high]), 0) for low, high in pairwise(values)]
     while pending:
         low, before, high, after, depth = pending.pop()
         if before != after and depth == _HALVINGS:
             switches.append({"at": (low + high) / 2, "from": describe(before), "to": describe(after)})
         elif before != after:
-            between = choice_at(middle := (low + high) / 2).best
+            between = listed(choice_at(middle := (low + high) / 2))
             pending += [(low, before, middle, between, depth + 1), (middle, between, high, after, depth + 1)]
 
     index = pd.Index(values, name=constant)
-    rows = [
-        {"choice": describe(c.best), "expected": c.expected, "se": c.se, "tied": bool(c.ties)} for c in choices.values()
-    ]
+    rows = [{"choice": c.in_words, "expected": c.expected, "se": c.se, "tied": bool(c.ties)} for c in choices.values()]
     first = choices[values[0]].options
     curves = {
         describe(first[i]): [c.chance_best[i] for c in choices.values()]

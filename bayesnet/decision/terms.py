@@ -154,7 +154,7 @@ def choose_terms(
             lines.append(line)
     if not basic:
         return []
-    forced, tried = lines if len(lines) <= 6 else [], set[tuple]()
+    forced, tried = lines if len(lines) <= 8 else [], set[tuple]()
     chosen = growth.select(forced)
     for count in range(_PASSES):
         known, residuals = len(growth.terms), growth.residuals(chosen, 2)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from bayesnet.arrays import NUMPY, Array, Backend
+from bayesnet.errors import BayesnetError
 from bayesnet.spec.formula import Degree, Expression, any_use_is_nonlinear
 
 
@@ -20,6 +21,17 @@ class Callback:
 
     def degree(self, of: Mapping[str, Degree]) -> Degree:
         return any_use_is_nonlinear(self.names, of)
+
+
+def on_arrays(function: Callable[..., Array], *arguments: Array, **keywords: Array) -> Array:
+    """Call a user's function, and explain the usual slip."""
+    try:
+        return function(*arguments, **keywords)
+    except (ValueError, TypeError) as error:
+        raise BayesnetError(
+            f"{getattr(function, '__name__', 'your function')} raised {error!r}. It is called on arrays, so use "
+            "np.maximum and np.where in place of max and if"
+        ) from error
 
 
 def shifted(expression: Expression, amount: float) -> Callback:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesnet.arrays import NUMPY
 from bayesnet.errors import BayesnetError, listing, suggestion
-from bayesnet.spec.callback import Callback
+from bayesnet.spec.callback import Callback, on_arrays
 from bayesnet.spec.document import document_of
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Criterion
@@ -51,8 +51,9 @@ def typed_criterion(spec: Spec, section: str, name: str, definition: Definition)
         return node
 
     def call(*arrays: np.ndarray) -> np.ndarray:
-        value = definition(
-            **{each: spec.readable(each, array.copy()) for each, array in zip(arguments, arrays, strict=True)}
+        value = on_arrays(
+            definition,
+            **{each: spec.readable(each, array.copy()) for each, array in zip(arguments, arrays, strict=True)},
         )
         if np.shape(value) != (shape := np.broadcast_shapes(*map(np.shape, arrays))) and np.ndim(value) != len(shape):
             raise BayesnetError(

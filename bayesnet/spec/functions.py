@@ -18,6 +18,10 @@ def _comparison(name: str) -> Function:
     return lambda xp, a, b: _unless_nan(xp, xp.indicator(getattr(xp, name)(a, b)), xp.isnan(a) | xp.isnan(b))
 
 
+def _roughly(name: str) -> Function:
+    return lambda xp, a, b: _comparison(name)(xp, xp.where(xp.abs(a - b) <= 4e-15 * xp.abs(b), b, a), b)
+
+
 def _unless_nan(xp: Backend, value: Array, is_nan: Array) -> Array:
     return xp.where(is_nan, float("nan"), value)
 
@@ -45,6 +49,11 @@ OPERATORS: dict[str, Function] = {
     "<=": _comparison("less_equal"),
     ">": _comparison("greater"),
     ">=": _comparison("greater_equal"),
+    # In a constraint, a limit that is met but for rounding is met.
+    **{
+        f"{sign} roughly": _roughly(name)
+        for sign, name in (("<=", "less_equal"), (">=", "greater_equal"), ("==", "equal"))
+    },
     "and": lambda xp, a, b: _choose(xp, a, _truth(xp, b), 0.0),
     "or": lambda xp, a, b: _choose(xp, a, 1.0, _truth(xp, b)),
     "not": lambda xp, x: _choose(xp, x, 0.0, 1.0),

@@ -37,7 +37,7 @@ def labels_of(expression: Expression, labels: Mapping[str, States]) -> Labels:
     def on_call(call: Call, arguments: list[Labels]) -> Labels:
         if call.function == "if" and not arguments[0]:
             return _joined(arguments[1:])
-        if call.function in ("==", "!=") and any(arguments):
+        if call.function in ("==", "== roughly", "!=") and any(arguments):
             fewer, more = sorted((each or () for each in arguments), key=len)
             if not fewer:
                 raise LabelError(f"a number is compared with {listing(map(repr, more))}; compare like with like")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Entry
-from bayesnet.spec.formula import Formula
+from bayesnet.spec.formula import Call, Formula
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Constraint, Criterion, Risk, Role
 from bayesnet.spec.parser import combine
@@ -63,4 +63,9 @@ def build_constraint(draft: Draft, entry: Entry, role: Role) -> None:
     is_claim = getattr(last, "function", None) in ("<", "<=", ">", ">=", "==", "!=", "and", "or", "not", "if")
     if not is_claim and not formula.bare_name and formula.names:
         entry["formula"].fault("a constraint is something that holds or not; write a comparison, such as cost <= 100")
+    steps = [
+        replace(s, function=f"{s.function} roughly") if isinstance(s, Call) and s.function in ("<=", ">=", "==") else s
+        for s in formula.steps
+    ]
+    formula = replace(formula, steps=tuple(steps))
     draft.add(Constraint, entry, role, expression=formula, probability=entry["probability"].value or 1)

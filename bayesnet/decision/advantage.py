@@ -1,0 +1,31 @@
+"""The advantage of choosing with some information over the best choice without it, on the same samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesnet.decision.montecarlo import error_from
+from bayesnet.decision.outcomes import Outcomes
+
+
+@dataclass(frozen=True)
+class Informed:
+    score: float  # expected, with the information
+    gain: float
+    se: float
+    shares: np.ndarray  # how often each first option is then chosen
+    shortfall: float = 0.0  # how much too low the gain may be, from choosing imperfectly
+
+
+def compare(
+    informed: np.ndarray, fixed: Outcomes, mask: np.ndarray, shares: np.ndarray, shortfall: float = 0
+) -> Informed:
+    best = int(np.where(mask, fixed.means, -np.inf).argmax())
+    advantage = (informed - fixed.scores[:, best])[:, None]
+    error = float(np.hypot(error_from(fixed.by_batch(advantage))[0], shortfall))
+    return Informed(float(informed.mean()), float(advantage.mean()), error, shares, shortfall)
+
+
+def shares_of(scores: np.ndarray) -> np.ndarray:
+    winners = scores == scores.max(axis=-1, keepdims=True)
+    return (winners / winners.sum(axis=-1, keepdims=True)).mean(axis=0)
