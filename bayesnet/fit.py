@@ -190,15 +190,19 @@ class Fit:
         if estimate is not None:
             if criterion or utility or paid_from:
                 raise BayesnetError("estimate= is valued by its loss, so it takes no criterion, utility or paid_from")
-            options = {
-                "weight": estimates.read_weight(weight),
-                "size": size,
-                "population": population,
-                "settings": settings,
-            }
-            return self._shown(
-                estimates.information_for_estimate(self._forward, estimate, names, loss=loss or "squared", **options)
-            )  # type: ignore[arg-type]
+            if isinstance(loss, Mapping):
+                raise BayesnetError("the loss of an estimate is a name or a function")
+            result = estimates.information_for_estimate(
+                self._forward,
+                estimate,
+                names,
+                loss=loss or "squared",
+                weight=estimates.read_weight(weight),
+                size=size,
+                population=population,
+                settings=settings,
+            )
+            return self._shown(result)
         if settings or weight:
             raise BayesnetError(f"'{next(iter(settings), 'weight')}' is not an option here, except with estimate=")
         choice = self._choice(criterion, loss, utility)

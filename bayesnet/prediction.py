@@ -39,7 +39,7 @@ def read_given(spec: Spec, given: Any) -> dict[str, np.ndarray]:
                 raise BayesnetError(
                     f"'{unknown[0]}' is not a value of '{name}'; {suggestion(unknown[0], labels.labels)}"
                 )
-            columns[name] = labels.values[[labels.find(cell) for cell in cells]]
+            columns[name] = labels.values[np.array([labels.find(cell) for cell in cells], dtype=int)]
             continue
         try:
             columns[name] = cells.astype(float)

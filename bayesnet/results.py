@@ -47,7 +47,8 @@ class Result:
         frame = self._frame()
         lines = [f"<p><b>Warning:</b> {html.escape(each)}</p>" for each in self.warnings]
         table = "" if frame is None else frame.to_html(max_rows=40)
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(lines)}<p>{html.escape(self.headline)}</p>{table}</div>'
+        body = f"{''.join(lines)}<p>{html.escape(self.headline)}</p>{table}"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # a user's $ is money
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -221,7 +221,10 @@ def test_a_later_decision_over_a_range(fit):
     ("seen", "message"), [("result", "'second', which is decided later"), ("first", "this decision itself")]
 )
 def test_observing_the_future_is_refused(faults, seen, message):
-    spec = f"decisions:\n  first: {{options: [0, 1], observes: [{seen}]}}\n  second: [0, 1]\nchances:\n  result: Normal(second, 1)\n"
+    spec = (
+        f"decisions:\n  first: {{options: [0, 1], observes: [{seen}]}}\n  second: [0, 1]\n"
+        "chances:\n  result: Normal(second, 1)\n"
+    )
     assert message in faults(spec)[0]
 
 
@@ -253,7 +256,11 @@ def test_a_budget_that_is_met_but_for_rounding(fit):
 
 
 def test_a_policy_with_a_jump_for_each_option(fit):
-    spec = "parameters:\n  a: Uniform(0, 8)\ndecisions:\n  d: {options: [1, 2, 3, 4, 5, 6, 7, 8], observes: [a]}\nlosses:\n  u: d + 100 * (a > d)\n"
+    spec = (
+        "parameters:\n  a: Uniform(0, 8)\n"
+        "decisions:\n  d: {options: [1, 2, 3, 4, 5, 6, 7, 8], observes: [a]}\n"
+        "losses:\n  u: d + 100 * (a > d)\n"
+    )
     choice = fit(spec).decide()
     assert choice.expected == pytest.approx(4.5, abs=0.02)
     assert [choice.policy("d", a=each) for each in (0.5, 3.9, 4.1)] == [1, 4, 5]

@@ -51,14 +51,29 @@ def test_what_is_called_linear_is_linear(text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("0 < a < 1", 1), ("b < a < 0", 0), ("a and b", 1), ("not a or not b", 0), ("round(a, 1)", 0.8), ("-c ** 2", -9), ("c in [1, 3]", 1),
-        ("c not in (1, 3)", 0), ("min(a, b, c)", -2), ("7 // 2 + 7 % 2", 4), ("cos(pi)", -1), ("logit(expit(a))", 0.75),
-        ("squared_loss(1, c)", 4), ("absolute_loss(1, c)", 2), ("quantile_loss(1, c, q=0.9)", 1.8),
-        ("quantile_loss(5, c, 0.9)", 0.2), ("linex_loss(2, c, psi=-1)", math.e - 2), ("ratio_loss(6, c)", 1 - math.log(2)),
-        ("divergence_loss(1, c, power=1)", 2), ("divergence_loss(1, c, power=0)", 3 * math.log(3) - 2),
+        ("0 < a < 1", 1),
+        ("b < a < 0", 0),
+        ("a and b", 1),
+        ("not a or not b", 0),
+        ("round(a, 1)", 0.8),
+        ("-c ** 2", -9),
+        ("c in [1, 3]", 1),
+        ("c not in (1, 3)", 0),
+        ("min(a, b, c)", -2),
+        ("7 // 2 + 7 % 2", 4),
+        ("cos(pi)", -1),
+        ("logit(expit(a))", 0.75),
+        ("squared_loss(1, c)", 4),
+        ("absolute_loss(1, c)", 2),
+        ("quantile_loss(1, c, q=0.9)", 1.8),
+        ("quantile_loss(5, c, 0.9)", 0.2),
+        ("linex_loss(2, c, psi=-1)", math.e - 2),
+        ("ratio_loss(6, c)", 1 - math.log(2)),
+        ("divergence_loss(1, c, power=1)", 2),
+        ("divergence_loss(1, c, power=0)", 3 * math.log(3) - 2),
         ("divergence_loss(1, c, power=-1)", 2 - math.log(3)),
     ],
-)  # fmt: skip
+)
 def test_values(text, expected):
     assert value(text) == pytest.approx(expected)
 
@@ -90,12 +105,25 @@ def test_a_long_sum_needs_no_recursion():
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
-        ("a ^ 2", r"\*\*"), ("1,000 * a", "comma"), ("2a", r"\*"), ("a = 1", "=="), ("5%", "fraction"), ("ln(a)", "log"),
-        ("np.exp(a)", "no prefix"), ("mean(a)", "never reduce over draws"), ("a[0]", "not allowed"), ("(a + b", "brackets"),
-        ("quantile_loss(a, b)", r"quantile_loss\(a, y, q\)"), ("2 * Normal(0, 1)", "node of its own"),
-        ("min(a, 2,500)", "comma"), ("3% + a", "fraction"), ("a == 1 or 2", "whole comparisons"), ("a # note + b", "comment"), ("__import__('os').getcwd()", "not allowed"),
+        ("a ^ 2", r"\*\*"),
+        ("1,000 * a", "comma"),
+        ("2a", r"\*"),
+        ("a = 1", "=="),
+        ("5%", "fraction"),
+        ("ln(a)", "log"),
+        ("np.exp(a)", "no prefix"),
+        ("mean(a)", "never reduce over draws"),
+        ("a[0]", "not allowed"),
+        ("(a + b", "brackets"),
+        ("quantile_loss(a, b)", r"quantile_loss\(a, y, q\)"),
+        ("2 * Normal(0, 1)", "node of its own"),
+        ("min(a, 2,500)", "comma"),
+        ("3% + a", "fraction"),
+        ("a == 1 or 2", "whole comparisons"),
+        ("a # note + b", "comment"),
+        ("__import__('os').getcwd()", "not allowed"),
     ],
-)  # fmt: skip
+)
 def test_mistakes_get_advice(text, advice):
     with pytest.raises(FormulaError, match=advice):
         parse_formula(text)

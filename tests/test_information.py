@@ -99,7 +99,11 @@ def test_what_a_decision_influences_cannot_be_known_before_it(fit, known, messag
     ids=["jump", "oblique jump", "waves", "band", "pure interaction", "both tails"],
 )
 def test_shapes_that_a_line_would_miss(fit, gain, known, exact):
-    spec = f"parameters: {{a: Normal(), b: Normal(), c: Normal()}}\ndecisions:\n  go: [0, 1]\nutilities:\n  gain: go * ({gain})\n"
+    spec = (
+        "parameters: {a: Normal(), b: Normal(), c: Normal()}\n"
+        "decisions:\n  go: [0, 1]\n"
+        f"utilities:\n  gain: go * ({gain})\n"
+    )
     check(fit(spec).value_of_information(known), exact)
 
 
@@ -192,7 +196,9 @@ def test_own_draws_in_another_order():
 
 def test_information_before_a_range(fit):
     result = fit(
-        "parameters: {a: Normal(sigma=2), b: Normal()}\ndecisions:\n  x: {range: [-100, 100]}\nlosses:\n  miss: (x - a - b) ** 2\n"
+        "parameters: {a: Normal(sigma=2), b: Normal()}\n"
+        "decisions:\n  x: {range: [-100, 100]}\n"
+        "losses:\n  miss: (x - a - b) ** 2\n"
     )
     check(result.value_of_information("a"), 4)
 

@@ -44,7 +44,11 @@ def test_2_a_discrepancy_is_one_function_that_the_data_teach(fit):
 
 
 def test_2_an_emulators_uncertainty_enters_calibration_and_the_data_teach_it(fit):
-    spec = "constants: {x: 0.75}\nparameters:\n  shift: Normal(0, 0.3)\nemulators:\n  y: {runs: runs.csv, inputs: [x], output: y}\n"
+    spec = (
+        "constants: {x: 0.75}\n"
+        "parameters:\n  shift: Normal(0, 0.3)\n"
+        "emulators:\n  y: {runs: runs.csv, inputs: [x], output: y}\n"
+    )
     before = fit(spec, runs_csv=RUNS).predict("y")
     mean, variance = float(before.mean()), float(before.var())
     result = fit(spec + f"observations:\n  seen: {{of: y + shift, noise: 0.01, data: {[mean + 0.2] * 4}}}\n")
@@ -79,7 +83,12 @@ def test_4_a_decision_cannot_see_chance_and_nor_can_perfect_information(fit):
 
 
 def test_5_data_say_under_which_setting_they_were_collected(faults, fit):
-    spec = "parameters:\n  a: Normal(0, 100)\ndecisions:\n  dose: %s\nsubmodels:\n  level: 2 * dose\nobservations:\n  seen: {of: a * level, noise: 0.1, data: [12]%s}\n"
+    spec = (
+        "parameters:\n  a: Normal(0, 100)\n"
+        "decisions:\n  dose: %s\n"
+        "submodels:\n  level: 2 * dose\n"
+        "observations:\n  seen: {of: a * level, noise: 0.1, data: [12]%s}\n"
+    )
     assert "depend on the decision 'dose'" in faults(spec % ("[1, 2]", ""))[0]
     for decision, given in (
         ("{options: [1, 2], current: 3}", ""),
@@ -144,7 +153,9 @@ def test_7_nan_is_never_dropped(fit):
     with pytest.raises(bn.BayesnetError, match=r"2\.2\d% of the samples.*'root'"):
         result.decide()
     seen = fit(
-        "parameters:\n  a: Normal(2, 1)\nsubmodels:\n  root: sqrt(a)\nobservations:\n  o: {of: root, noise: 1, data: [1]}\n"
+        "parameters:\n  a: Normal(2, 1)\n"
+        "submodels:\n  root: sqrt(a)\n"
+        "observations:\n  o: {of: root, noise: 1, data: [1]}\n"
     )
     assert "'root' (sqrt(a)) gives NaN" in seen.warnings[0]
 

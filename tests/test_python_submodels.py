@@ -15,7 +15,14 @@ submodels:
 
 
 def test_a_black_box_is_calibrated_and_called_once_for_a_batch(fit, tmp_path):
-    code = "from pathlib import Path\ndef f(a, b):\n    with Path(__file__).with_name('calls').open('a') as log:\n        log.write('.')\n    a *= 1\n    return a * b\n"
+    code = """
+        from pathlib import Path
+        def f(a, b):
+            with Path(__file__).with_name("calls").open("a") as log:
+                log.write(".")
+            a *= 2  # writing to an argument must not change the draws
+            return a * b / 2
+        """
     result = fit(SPEC % "true" + "observations:\n  seen: {of: y, noise: 1, data: [2]}\n", model_py=code)
     assert_moments(posterior(result, "a"), 0.8, 0.2**0.5)
     (tmp_path / "calls").write_text("")

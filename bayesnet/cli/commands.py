@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import bayesnet as bn
 from bayesnet.cli.terminal import printable, say, show_warnings
 from bayesnet.files import output_path
+from bayesnet.spec.criteria import named_criterion
 from bayesnet.spec.nodes import Evidence
 
 if TYPE_CHECKING:
@@ -94,6 +95,11 @@ def fit(arguments: Namespace) -> None:
         say(f"Wrote {arguments.out} (seed {fitted.seed}).")
 
 
+def _criteria(fitted: "Fit", named: list[str] | None) -> list[str]:
+    spec = fitted.diagram.spec
+    return named or [each.name for each in spec.criteria or [named_criterion(spec, None)]]
+
+
 def _assignments(texts: list[str]) -> dict[str, str]:
     if wrong := [text for text in texts if "=" not in text]:
         raise bn.BayesnetError(f"'{wrong[0]}' should be NAME=VALUE")
@@ -137,7 +143,7 @@ def decide(arguments: Namespace) -> None:
         raise bn.BayesnetError("--sweep takes the spec's own criteria; add the formula there")
     fitted = _fit(arguments)
     for constant, values in swept.items():
-        criteria = arguments.criterion or [each.name for each in fitted.diagram.spec.criteria] or [None]
+        criteria = _criteria(fitted, arguments.criterion)
         views.sweeps(
             [fitted.sweep(constant, list(map(_number, _list(values))), each) for each in criteria], arguments.json
         )
@@ -170,9 +176,7 @@ def voi(arguments: Namespace) -> None:
         )
         return
     fitted = _fit(arguments)
-    criteria = (
-        [arguments.criterion] if arguments.criterion else [c.name for c in fitted.diagram.spec.criteria] or [None]
-    )
+    criteria = _criteria(fitted, [arguments.criterion] if arguments.criterion else None)
     if arguments.sizes:
         sizes = list(map(_number, _list(arguments.sizes)))
         rankings = [fitted.study_size(groups[0], sizes, each, **scale) for each in criteria]

@@ -67,8 +67,8 @@ class FromDraws:
     rng: np.random.Generator
     count: int
     noise: dict[str, np.ndarray] | None = None
+    batch: tuple[str, ...] = (DRAW,)
     xp = NUMPY
-    batch = (DRAW,)
 
     def standard_normal(self, name: str, size: int) -> Array:
         values = self.draws[name] if name in self.draws else self.rng.standard_normal((self.count, size))

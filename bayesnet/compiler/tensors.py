@@ -14,8 +14,8 @@ from bayesnet.arrays import Array
 from bayesnet.compiler import pymc_families
 from bayesnet.spec.distribution import Distribution
 
-_SPELLINGS = {"equal": "eq", "not_equal": "neq", "less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge",
-              "subtract": "sub"}  # fmt: skip
+_SPELLINGS = {"equal": "eq", "not_equal": "neq", "less": "lt", "less_equal": "le", "greater": "gt",
+              "greater_equal": "ge", "subtract": "sub"}  # fmt: skip
 
 
 class BlackBox(Op):

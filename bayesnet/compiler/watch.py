@@ -56,8 +56,8 @@ class Watch:
 
     def warnings(self) -> list[str]:
         moved = [
-            f"'{name}' was calibrated under other values of the nodes that are now set above it. It has been moved with "
-            "them, keeping its quantile. To try another prior, change the spec and fit again."
+            f"'{name}' was calibrated under other values of the nodes that are now set above it. It has been moved "
+            "with them, keeping its quantile. To try another prior, change the spec and fit again."
             for name in sorted(self.moved)
         ]
         return [*self.extrapolations("in prediction"), *moved]

@@ -13,7 +13,7 @@ _RUIN = 1e-300  # stands for no wealth at all, so that such an option loses to a
 
 @dataclass(frozen=True)
 class Attitude:
-    """Constant absolute aversion with a `tolerance`, and otherwise constant relative `aversion`, where 1 is the logarithm."""
+    """With a `tolerance`, constant absolute aversion. Otherwise constant relative `aversion`; 1 is the logarithm."""
 
     tolerance: float | None = None
     aversion: float = 1.0

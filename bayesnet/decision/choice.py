@@ -242,7 +242,7 @@ class Choice(Result):
         return pd.DataFrame({"cvar": self.problem.criterion.sign * mean + 0.0, "se": error}, self.options.index)
 
     def dominance(self) -> pd.DataFrame:
-        """Pairs among the leading options. All prefer one that dominates to order 1, and all who shun risk to order 2."""
+        """Among the leading options. All prefer one that dominates to order 1, and all who shun risk, to order 2."""
         kept, outcomes = self.leading(), self._distributions
         weights = (
             outcomes.weights
@@ -270,7 +270,8 @@ class Choice(Result):
             return f"No decision bears on {self.criterion}: {value}."
         text = f"Under {self.criterion}, {', then '.join(steps)}: {value}."
         if ties := self.ties:
-            text += f" It is a tie with {'; '.join(map(describe, ties[:3]))}{f'; and {len(ties) - 3} more' * (len(ties) > 3)}."
+            more = f"; and {len(ties) - 3} more" * (len(ties) > 3)
+            text += f" It is a tie with {'; '.join(map(describe, ties[:3]))}{more}."
         if (gain := self.gain_over_baseline) and gain.value > 0:
             text += f" That gains {amount(gain)} over the baseline."
         return text

@@ -62,7 +62,7 @@ class Comparison(Result):
             listed = Options.listed(
                 decisions, np.unique([[row.get(d, d.levels()[0]) for d in decisions] for row in tried], axis=0)
             )
-        columns, mask = {}, np.ones(listed.count, bool)
+        columns, mask = dict[str, np.ndarray](), np.ones(listed.count, bool)
         for choice in choices:
             problem = replace(choice.problem, also=tuple(names), fixed_attitude=choice.problem.attitude, warnings=[])
             if np.array_equal(choice.options.rows, listed.rows):

@@ -42,14 +42,16 @@ class Allowed:
             )
             raise BayesnetError(
                 f"no option meets the constraints. The nearest that was tried is {describe(options[nearest])}, where "
-                f"{unmet}. Loosen a constraint, or add options{_EQUALITIES * any('==' in c.definition for c in self.constraints)}"
+                f"{unmet}. Loosen a constraint, or add options"
+                + _EQUALITIES
+                * any("==" in each.definition for each in self.constraints)
             )
         return self
 
     def doubts(self, options: Options, contenders: np.ndarray) -> list[str]:
         """Where an option that could be the best is within the error of a limit."""
         return [
-            f"Whether {describe(options[int(close.argmax())])} meets '{each.name}' is within the simulation's error: it "
+            f"Whether {describe(options[int(close.argmax())])} meets '{each.name}' is in doubt: it "
             f"holds with probability {chances[close.argmax()]:.4g}, and needs {each.probability:g}."
             for each, chances, errors in zip(self.constraints, self.chances, self.errors, strict=True)
             if (close := contenders & (abs(chances - each.probability) < 2 * errors)).any()

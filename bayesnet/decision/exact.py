@@ -248,7 +248,8 @@ class Exact:
         for name in step.knows:
             if (position := self.network.states(name).find(facts[name])) is None:
                 raise BayesnetError(
-                    f"'{facts[name]}' is not a value of '{name}'; {suggestion(facts[name], self.network.states(name).labels)}"
+                    f"'{facts[name]}' is not a value of '{name}'; "
+                    + suggestion(facts[name], self.network.states(name).labels)
                 )
             where.append(position)
         anything = [_Step(each.options, (), ()).factor() for each in self.steps]

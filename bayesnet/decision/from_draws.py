@@ -127,7 +127,7 @@ class Draws:
         if names is not None:
             features = np.reshape([self.parameters[name] for name in names], (len(names), count))
             rule = Rule.fit(features, self.benefits, np.ones(options, bool), self._batches, count)
-            # The other batches choose. This one scores, by a fit of its own where it is large enough, which has less noise.
+            # The other batches choose. This one scores, if it is large enough by its own fit, which has less noise.
             scores = self.benefits[:, rule.candidates[1:]] - self.benefits[:, rule.candidates[:1]]
             if isinstance(rule.model, Regression) and count > 160 * (len(rule.model.terms) + 1):
                 scores = rule.model.within_batch()

@@ -113,8 +113,8 @@ def induce(
     assert outcomes.batches
     samples = len(outcomes.scores)
     knowledge, names = [list(known)], [each.node for each in known]
-    for stage in problem.stages[1:]:
-        fresh = [name for name in stage.observes if name not in everything.given and name not in names[len(known) :]]
+    for later in problem.stages[1:]:
+        fresh = [name for name in later.observes if name not in everything.given and name not in names[len(known) :]]
         knowledge.append(knowledge[-1] + features.observed(problem, fresh, everything, sampling))
         names += fresh
 
@@ -126,7 +126,7 @@ def induce(
         allowed, unordered = allowed.reshape(-1, count), [each.states is not None for each in knowledge[stage]]
         derived = Derived.of(problem, knowledge[stage])
         picks = np.tile(np.arange(before.count) * count, (samples, 1))
-        for history in np.flatnonzero(allowed.any(axis=1)):
+        for history in np.flatnonzero(allowed.any(axis=1)).tolist():
             seen, own = _at(knowledge[stage], before, history, samples), scores[:, history * count :][:, :count]
             rules[stage][history] = Rule.fit(
                 seen, own, allowed[history], outcomes.batches, independent, unordered, derived(seen)

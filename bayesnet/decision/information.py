@@ -1,13 +1,11 @@
 """What it is worth to know something before deciding: the problem solved with it, less the problem solved without."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
 from numbers import Real
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 
 from bayesnet.decision import informed, search
 from bayesnet.decision.advantage import Informed
@@ -15,16 +13,14 @@ from bayesnet.decision.choice import Choice
 from bayesnet.decision.constraints import is_uncertain
 from bayesnet.decision.features import function_of
 from bayesnet.decision.montecarlo import errors_in
-from bayesnet.decision.options import Options
+from bayesnet.decision.pricing import price
 from bayesnet.decision.problem import Problem
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.numbers import rounded, with_error
 from bayesnet.progress import track
 from bayesnet.results import Result
-from bayesnet.samples import Sampling
-from bayesnet.spec.callback import shifted
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Computed, Evidence, Node, Role, Study
+from bayesnet.spec.nodes import Evidence, Node, Role, Study
 from bayesnet.spec.summaries import are_sufficient
 
 _MOST_RANKED_UNASKED = 30
@@ -151,7 +147,7 @@ def as_known_beforehand(spec: Spec, names: Sequence[str], size: int | None) -> l
 
 def summary_warnings(spec: Spec, nodes: Sequence[Node]) -> list[str]:
     return [
-        f"The rows of '{each.name}' are valued through their mean, spread and median. All of them could be worth a little more."
+        f"The rows of '{each.name}' are valued through their mean, spread and median. In full they may be worth more."
         for each in spec.of_type(Study, nodes)
         if not are_sufficient(spec, each)
     ]
@@ -198,46 +194,13 @@ def value_of_information(
     result = solved(problem)
     value, se = max(result.gain, 0.0), result.se
     if value > 0 and (paid_from or problem.attitude):
-        value, se = _price(problem, paid_from or problem.name, result, solved)
+        value, se = price(problem, paid_from or problem.name, result, solved)
     unit = problem.spec[paid_from].unit if paid_from else problem.criterion.unit
     cost = sum(each.cost for each in problem.spec.of_type(Study, nodes))
     return Information(
         criterion=problem.name, known=None if known is None else names, unit=unit, value=value, se=se, cost=cost,
         population=population, warnings=problem.warnings,
     )  # fmt: skip
-
-
-def _price(
-    problem: Problem, account: str, free: Informed, solved: Callable[[Problem], Informed]
-) -> tuple[float, float]:
-    """The payment, out of a node, at which the information is only just worth having."""
-    node = problem.spec[account]
-    if not isinstance(node, Computed) or node not in problem.upstream:
-        raise BayesnetError(f"'{account}' must be a constant or a submodel on which '{problem.name}' depends")
-
-    without = free.score - free.gain
-    lowest = problem.sample(reduce(Options.__mul__, search.grids(problem, {})), Sampling(thin=4)).scores.min()
-    paying = replace(problem, fixed_attitude=problem.attitude, ruin=lowest - 100 * (free.score - lowest))
-
-    @cache
-    def surplus(change: float) -> float:
-        return solved(paying.changed(replace(node, expression=shifted(node.expression, change)))).score - without
-
-    # The first step only learns the direction and the slope.
-    size = np.abs(
-        problem.simulator.run([account], Options.grid(problem.decisions, 3).given, Sampling(thin=64))
-        .values[account]
-        .data
-    ).mean()
-    step = 1e-4 * (size or 1)
-    if slope := (surplus(step) - free.gain) / step:
-        for far in -free.gain / slope * 1.5 ** np.arange(30):
-            if surplus(far) <= 0:
-                change = brentq(surplus, *sorted((0, far)), xtol=abs(far) * max(0.05 * free.se / free.gain, 1e-12))
-                return abs(change), free.se * abs(change) / free.gain
-    raise BayesnetError(
-        f"no payment out of '{account}' balances the information; '{problem.name}' must rise or fall with it"
-    )
 
 
 def _each_alone(problem: Problem) -> list[list[str]]:

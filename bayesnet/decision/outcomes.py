@@ -22,7 +22,8 @@ class Outcomes:
     sampling: Sampling | None = None
 
     def extended(self, more: "Outcomes") -> "Outcomes":
-        assert self.batches and more.batches and self.sampling and more.sampling
+        if not (self.batches and more.batches and self.sampling and more.sampling):
+            raise TypeError("only samples can be added to")
         gains = np.concatenate([self.gains, more.gains])
         return Outcomes(
             gains,

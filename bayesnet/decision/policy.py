@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -103,26 +104,18 @@ def _regions(known: pd.DataFrame, chosen: np.ndarray, weights: np.ndarray) -> li
         return [([], np.ones(len(chosen), bool))]
     from sklearn.tree import DecisionTreeClassifier
 
+    # On ranks, since the tree works in single precision.
+    ranks, values, regions = known.rank().to_numpy(), known.to_numpy(), []
     tree = DecisionTreeClassifier(max_leaf_nodes=_MOST_LEAVES, min_impurity_decrease=3e-4, random_state=0)
-    values = known.to_numpy()
-    leaves = tree.fit(known.rank().to_numpy(), chosen, weights).apply(known.rank().to_numpy())
-    regions = []
+    leaves = tree.fit(ranks, chosen, weights).apply(ranks)
     for leaf in sorted(np.unique(leaves), key=lambda each: tuple(values[leaves == each].min(axis=0))):
-        inside, path, limits = (
-            leaves == leaf,
-            tree.decision_path(known.rank().to_numpy()[leaves == leaf][:1]).indices,
-            [],
-        )
+        inside, limits = leaves == leaf, []
+        path = list(pairwise(tree.decision_path(ranks[inside][:1]).indices))
         for index, name in enumerate(known):
-            turns = [
-                (child == tree.tree_.children_left[parent])
-                for parent, child in zip(path, path[1:], strict=False)
-                if tree.tree_.feature[parent] == index
-            ]
-            low, high = (
-                rounded(edge, values[:, index].std() / 100)
-                for edge in (values[inside, index].min(), values[inside, index].max())
-            )
-            limits += [f"{low} ≤ " * (not all(turns)) + str(name) + f" ≤ {high}" * any(turns)] * bool(turns)
+            went_left = {tree.tree_.children_left[fork] == to for fork, to in path if tree.tree_.feature[fork] == index}
+            own, grain = values[inside, index], values[:, index].std() / 100
+            if went_left:
+                lower = f"{rounded(own.min(), grain)} ≤ " if False in went_left else ""
+                limits.append(f"{lower}{name}" + (f" ≤ {rounded(own.max(), grain)}" if True in went_left else ""))
         regions.append((limits, inside))
     return regions

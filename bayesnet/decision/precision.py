@@ -66,7 +66,7 @@ def rare_event_warning(problem: Problem, reweighted: bool) -> str:
         if reweighted
         else "This result rests on plain samples, and cannot be trusted."
     )
-    return f"A few draws dominate the expected value of '{problem.name}': plain sampling seldom meets its rare events. {remedy}"
+    return f"A few draws dominate the expected value of '{problem.name}': plain samples miss its rare events. {remedy}"
 
 
 def domination_warnings(problem: Problem, options: Options, outcomes: Outcomes, best: int) -> list[str]:

@@ -113,7 +113,7 @@ def grids(problem: Problem, including: dict[Decision, float]) -> list[Options]:
     everything = Options(tuple({each: values} for each, values in levels.items()))
     if everything.count > MOST_OPTIONS:
         raise BayesnetError(
-            f"the decisions make {' × '.join(map(str, everything.shape))} = {everything.count:,} options, and the limit "
+            f"the decisions make {' × '.join(map(str, everything.shape))} = {everything.count:,} options; the limit "
             f"for later stages and for the value of information is {MOST_OPTIONS:,}; use fewer"
         )
     informing = {

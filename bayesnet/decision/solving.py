@@ -12,7 +12,7 @@ from bayesnet.decision.constraints import Allowed, allowed, refuse_uncertain_lat
 from bayesnet.decision.exact import Exact
 from bayesnet.decision.factors import NotExact
 from bayesnet.decision.induction import induce
-from bayesnet.decision.options import Options, shown
+from bayesnet.decision.options import Options
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.policy import StagePolicy
 from bayesnet.decision.problem import MOST_OPTIONS, Problem
@@ -92,7 +92,7 @@ def _in_stages(problem: Problem) -> Solution:
         for each, levels in axis.items():
             if not each.states:
                 problem.warn(
-                    f"In a diagram with stages, '{each.name}' is chosen to the nearest {shown(float(f'{levels[1] - levels[0]:.2g}'))}."
+                    f"In a diagram with stages, '{each.name}' is chosen to the nearest {levels[1] - levels[0]:.2g}."
                 )
     for rounds in dict.fromkeys(min(each, problem.most_rounds(everything)) for each in (4, 16)):
         plan = induce(problem, stages, permitted.mask, Sampling(range(rounds)))

@@ -36,7 +36,8 @@ class Sweep(Result):
             for _, row in self.switches.iterrows()
         ]
         varies = self.table["choice"].nunique() > 1
-        return f"Under {self.criterion}, as {self.constant} rises, {'; '.join(changes) or ('the choice moves' if varies else 'the first choice stays')}."
+        otherwise = "the choice moves" if varies else "the first choice stays"
+        return f"Under {self.criterion}, as {self.constant} rises, {'; '.join(changes) or otherwise}."
 
 
 def sweep(problem: Problem, constant: str, values: Sequence[float], fitted: Sequence[Evidence]) -> Sweep:

@@ -6,6 +6,8 @@ explains more than chance would, so a feature that says nothing leaves the fit f
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
@@ -15,6 +17,14 @@ MOST_STATES = 12  # of a feature that is treated as unordered
 _KNOTS = (0.004, 0.02, 0.07, 0.18, 0.33, 0.5, 0.67, 0.82, 0.93, 0.98, 0.996)
 _MOST_TERMS, _PASSES, _PRODUCTS_PER_PASS = 80, 4, 16
 _SCREENING_SAMPLES = 32_768
+
+
+def _is_state(index: int, state: float, features: np.ndarray) -> np.ndarray:
+    return (features[index] == state).astype(float)
+
+
+def _hinge(variable: Term, cut: float, side: int, features: np.ndarray) -> np.ndarray:
+    return np.maximum(side * (variable(features) - cut), 0)
 
 
 def _curves(variable: Term, values: np.ndarray, knots: Sequence[float]) -> list[Term]:
@@ -28,7 +38,7 @@ def _curves(variable: Term, values: np.ndarray, knots: Sequence[float]) -> list[
         lambda x: np.square((variable(x) - centre) / scale),
     ]
     for cut in np.unique(cuts):
-        terms.append(lambda x, cut=cut, side=1 if cut >= middle else -1: np.maximum(side * (variable(x) - cut), 0))  # type: ignore[misc]
+        terms.append(partial(_hinge, variable, cut, 1 if cut >= middle else -1))
     return terms
 
 
@@ -60,7 +70,7 @@ class _Growth:
         return list(range(len(self.terms) - len(terms), len(self.terms)))
 
     def select(self, forced: Sequence[int]) -> list[int]:
-        gram, cross, chosen = self.gram.copy(), self.cross.copy(), []
+        gram, cross, chosen = self.gram.copy(), self.cross.copy(), list[int]()
         total = np.vecdot(self.targets, self.targets)
         left, waiting = total.copy(), list(forced)
         hurdle = math.log(self.independent) + 2 * math.log(len(total))
@@ -145,11 +155,11 @@ def choose_terms(
         if not np.ptp(values):
             continue
         if unordered[index] or (len(np.unique(values[:500])) <= MOST_STATES and len(np.unique(values)) <= MOST_STATES):
-            states = growth.add([lambda x, i=index, s=state: (x[i] == s).astype(float) for state in np.unique(values)])  # type: ignore[misc]
+            states = growth.add([partial(_is_state, index, state) for state in np.unique(values)])
             basic += states
             lines += states[1:]
         else:
-            line, bounded, *_ = add_variable(lambda x, i=index: x[i], values)  # type: ignore[misc]
+            line, bounded, *_ = add_variable(itemgetter(index), values)
             basic += [line, bounded] if len(features) <= 12 else [line]
             lines.append(line)
     if not basic:
@@ -160,9 +170,9 @@ def choose_terms(
         known, residuals = len(growth.terms), growth.residuals(chosen, 2)
         if count < 2 and len(sortings) > 1 and chosen:
             # A kink that is oblique to the features lies across their best line, or across the fit so far.
-            index = growth.index(chosen if count else lines)
-            if np.ptp(values := index(features)):
-                add_variable(index, values)
+            along = growth.index(chosen if count else lines)
+            if np.ptp(values := along(features)):
+                add_variable(along, values)
         steps = [_best_step(*each, residuals) for each in sortings[-13:]]
         products = (
             growth.promising_products(list(dict.fromkeys([*basic, *chosen[:24]])), residuals, tried)

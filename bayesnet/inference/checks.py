@@ -54,7 +54,7 @@ def emulators(model: Model) -> Check:
         worst = float(abs(result.standardised).max())
         if stats.binom.cdf(round(result.coverage * runs), runs, 0.9) < 0.01 or worst > 6:
             warnings.append(
-                f"The emulator '{name}' is overconfident: left-out runs fall inside its 95% intervals {result.coverage:.0%} "
+                f"The emulator '{name}' is overconfident: its 95% intervals hold left-out runs {result.coverage:.0%} "
                 f"of the time, and one is {worst:.1f} standard deviations off. Check that run, and add runs near it."
             )
         if result.relative_rmse > 0.5:

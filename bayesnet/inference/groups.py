@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW
+from bayesnet.compiler.density import FromDraws
 from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.noise import Selection
 from bayesnet.compiler.posterior import Posterior
@@ -53,7 +54,8 @@ def pointwise(calibration: Calibration, draws: np.ndarray) -> tuple[dict[str, np
     for part in calibration.parts:
         plans = {each.name: each for each in part.plans}
         for likelihood in calibration.replays(part, draws):
-            count = getattr(likelihood.variables, "count")  # noqa: B009
+            assert isinstance(likelihood.variables, FromDraws)
+            count = likelihood.variables.count
             for rows in likelihood.independent:
                 if not isinstance(rows.plan.evidence, Acceptance):
                     by_row = row_log_density(rows).over((DRAW, ROW))
@@ -63,7 +65,11 @@ def pointwise(calibration: Calibration, draws: np.ndarray) -> tuple[dict[str, np
                     law, data = Normal(*moments), plans[name].replicates.values + np.zeros((count, 1))
                     log_likelihood.setdefault(name, []).append(law.logpdf(data) + plans[name].log_jacobians)
                     errors.setdefault(name, []).append(law.to_normal(data))
-    return tuple({name: np.concatenate(each) for name, each in found.items()} for found in (log_likelihood, errors))  # type: ignore[return-value]
+    return _joined(log_likelihood), _joined(errors)
+
+
+def _joined(pieces: Mapping[str, list[np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate(each) for name, each in pieces.items()}
 
 
 def prior_of(forward: Forward) -> Forward:

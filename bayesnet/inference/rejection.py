@@ -12,7 +12,7 @@ _MOST_VALUES = 300_000_000  # draws × rows
 def sample(density: Density, request: Request, rng: np.random.Generator) -> Chains:
     budget = _MOST_VALUES // max(density.part.cells, density.dimension, 20)
     batch = int(np.clip(budget // 200, 1_000, 50_000))
-    accepted, log_weights, tried = [], [], 0
+    accepted, log_weights, tried = list[np.ndarray](), list[np.ndarray](), 0
     with Bar(f"Accepting draws for {density.part.label}", request.size) as bar:
         while (count := sum(map(len, accepted))) < request.size:
             bar.update(count)

@@ -16,14 +16,14 @@ from bayesnet.spec.states import spelling
 def to_bifxml(simulator: Simulator, criterion: Criterion | None) -> bytes:
     """Submodels are folded into the tables. A loss becomes a negative utility, and memory becomes arcs."""
     spec, network = simulator.spec, Network(simulator)
-    if spec.of_type(Evidence) or spec.of_type(Constraint) or (criterion and criterion.risk):
+    if any(isinstance(node, Evidence | Constraint) for node in spec.nodes.values()) or (criterion and criterion.risk):
         raise BayesnetError(
             "BIFXML has no place for observations, constraints or an attitude to risk; remove them first"
         )
     try:
         network.include(
-            node.name for node in (*spec.of_type(Random), *spec.of_type(Decision), *[criterion] * bool(criterion))
-        )  # type: ignore[union-attr]
+            name for name, node in spec.nodes.items() if isinstance(node, Random | Decision) or node is criterion
+        )
         knows, remembered = {}, list[str]()
         for stage in spec.stages:
             remembered = list(

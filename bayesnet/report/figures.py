@@ -22,7 +22,7 @@ from bayesnet.emulation.fitting import LeaveOneOut
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#7a8491"  # Okabe and Ito's, which colour-blind readers tell apart
 PALETTE = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 _MOST_PANELS = 12
-_STYLE = {
+_STYLE: Any = {
     "text.parse_math": False,  # a user's $ is money
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -59,7 +59,7 @@ def options(choice: Choice) -> Picture:
     figure = Figure((7.5, 0.8 + 0.24 * len(table)))
     axes = figure.subplots()
     colours = np.where(table["best"] | table["tied"], ORANGE, GREY)
-    axes.hlines(rows, table["lower"], table["upper"], colours, linewidth=2, alpha=0.6)
+    axes.hlines(rows, table["lower"], table["upper"], colours.tolist(), linewidth=2, alpha=0.6)
     axes.scatter(table["expected"], rows, c=colours, zorder=3)
     axes.set_yticks(rows, [describe(choice.options[int(each)]) for each in positions])
     axes.set_ylim(len(table) - 0.5, -0.5)
@@ -118,7 +118,7 @@ def _varies(variable: xr.DataArray) -> bool:
 
 def calibration(idata: xr.DataTree, informed: list[str]) -> Iterator[Picture]:
     """ArviZ's plots of convergence, of what was learned, and of the fit to the data."""
-    posterior = idata["posterior"]
+    posterior = idata["posterior"].to_dataset()
     if varying := [name for name in informed if _varies(posterior[name])]:
         yield _arviz(azp.plot_trace, "Convergence: the chains should overlap, and show no trend.", idata, varying)
     for kind, names in _by_kind({name: posterior[name] for name in varying}):
@@ -129,8 +129,8 @@ def calibration(idata: xr.DataTree, informed: list[str]) -> Iterator[Picture]:
             names,
             kind=kind,
         )
-    observed = idata["observed_data"].data_vars if "observed_data" in idata.children else {}
-    if names := [str(name) for name in observed if _varies(idata["posterior_predictive"][name])]:
+    observed = idata["posterior_predictive"].to_dataset() if "observed_data" in idata.children else xr.Dataset()
+    if names := [str(name) for name in observed if _varies(observed[name])]:
         caption = "The data (dark) among data simulated from the calibrated model, as cumulative distributions."
         yield _arviz(azp.plot_ppc_dist, caption, idata, names, kind="ecdf", num_samples=20)
 

@@ -19,6 +19,7 @@ _MOST_VALUES, _DEEPEST = 2_000_000, 60
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _SYNTAX_HINTS = {
     "'\\t'": "indent with spaces, not tabs",
+    "'`'": "remove the ``` lines around the spec",
     "mapping values are not allowed": "check the indentation, and quote any text that holds ': '",
     "while scanning an alias": "quote a formula that starts with *",
     "found '<scalar>'": "check the indentation, and wrap a formula that starts with a quoted label in brackets",
@@ -85,6 +86,8 @@ def read_document(path: Path) -> Document:
             (hint for sign, hint in _SYNTAX_HINTS.items() if sign in str(error)), "check indentation and brackets"
         )
         mark = error.problem_mark
+        if any("\xa0".encode() in line for line in content.splitlines()[max(mark.line - 1, 0) : mark.line + 1]):
+            hint = "a no-break space stands here or just above; type a plain one"
         raise stop(f"this is not valid YAML: {error.problem}; {hint}", mark.line + 1, mark.column + 1) from None
     except YAMLError as error:
         raise stop(f"this is not UTF-8 text ({str(error).splitlines()[0]}); save it as UTF-8") from None

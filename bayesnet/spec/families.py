@@ -287,9 +287,12 @@ FAMILIES: dict[str, Family] = {
         {"w": PROBABILITIES, "mu": REALS, "sigma": POSITIVES},
         lambda w, mu, sigma: laws.Mixture(w, list(map(laws.Normal, mu, sigma))),
     ),
-    "Mixture": Family({"w": PROBABILITIES, "comp_dists": DISTRIBUTIONS}, lambda w, comp_dists: laws.Mixture(w, comp_dists)),
+    "Mixture": Family(
+        {"w": PROBABILITIES, "comp_dists": DISTRIBUTIONS}, lambda w, comp_dists: laws.Mixture(w, comp_dists)
+    ),
     "Truncated": Family(
-        {"dist": DISTRIBUTION, "lower": LIMIT, "upper": LIMIT}, lambda dist, lower, upper: Truncated(dist, lower, upper),
+        {"dist": DISTRIBUTION, "lower": LIMIT, "upper": LIMIT},
+        lambda dist, lower, upper: Truncated(dist, lower, upper),
         _LIMITS, _UNLIMITED, requires="lower < upper",
     ),
     "Censored": Family(

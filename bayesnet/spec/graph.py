@@ -78,7 +78,7 @@ class Spec:
         return self.of_type(Decision, above)
 
     def upstream(self, names: Iterable[str], given: Collection[str] = ()) -> list[Node]:
-        """The named nodes and all that they depend on, parents first. Given nodes, and what is above them, are left out."""
+        """The named nodes and all that they depend on, parents first. The walk stops short of `given` nodes."""
         return self._walk(names, given, in_rows=False)
 
     def replayed_in_rows(self, names: Iterable[str], given: Collection[str] = ()) -> list[Node]:

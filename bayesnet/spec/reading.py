@@ -39,9 +39,9 @@ def read_spec(document: Document) -> Spec:
     if not draft.declared and not document.faults:
         root.fault("the spec has no nodes; begin with a section such as 'parameters:'")
 
-    name, description = (str(root[key].value) if root[key] else None for key in _HEADINGS)
+    title, description = (str(root[key].value) if root[key] else None for key in _HEADINGS)
     spec = Spec(
-        name or "Untitled",
+        title or "Untitled",
         description,
         draft.nodes,
         document,

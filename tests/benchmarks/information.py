@@ -2,10 +2,15 @@
 
 The GAM is what R's `voi` package uses by default. It needs Rscript with mgcv, and is left out without them.
 Exact values come from closed-form inner expectations and quadrature.
+
+    python tests/benchmarks/information.py [TABLES]
+
+TABLES is how many tables of draws to compare on (default 20); more of them tell the two methods apart better.
 """
 
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,15 +32,22 @@ BENEFITS = [
 ]
 BRENNAN = {"": 1047.0, "x1": 0, "x5": 22.46, "x6": 611.81, "x5 x14": 247.91, "x7 x16": 536.52, "x5 x6 x14 x15": 841.23}
 ADES = {
-    "": 10187, "side_effect_risk": 6298, "logit_quality": 2097, "log_odds_ratio": 3942, "event_risk log_odds_ratio": 5915,
-    "side_effect_study": 5584, "quality_study": 1889, "trial": 4115,
-}  # fmt: skip
+    "": 10187,
+    "side_effect_risk": 6298,
+    "logit_quality": 2097,
+    "log_odds_ratio": 3942,
+    "event_risk log_odds_ratio": 5915,
+    "side_effect_study": 5584,
+    "quality_study": 1889,
+    "trial": 4115,
+}
 GAM = """
-library(mgcv); d <- read.csv(commandArgs(TRUE)[1]); known <- commandArgs(TRUE)[-1]
-model <- as.formula(sprintf("y ~ te(%s, bs='cr'%s)", paste(known, collapse=","), if (length(known) > 3) ", k=4" else ""))
-invisible(gam(y ~ te(z, bs='cr'), data=data.frame(y=d$y[1:100], z=1:100)))
-start <- Sys.time(); fitted <- gam(model, data=d)$fitted.values
-cat(mean(pmax(fitted, 0)) - max(mean(fitted), 0), as.numeric(Sys.time() - start, units="secs"))
+library(mgcv); known <- commandArgs(TRUE)[-1]
+model <- sprintf("y ~ te(%s, bs='cr'%s)", paste(known, collapse=","), if (length(known) > 3) ", k=4" else "")
+for (file in list.files(commandArgs(TRUE)[1], "csv$", full.names=TRUE)) {
+  draws <- read.csv(file); start <- Sys.time(); fitted <- gam(as.formula(model), data=draws)$fitted.values
+  cat(mean(pmax(fitted, 0)) - max(mean(fitted), 0), as.numeric(Sys.time() - start, units="secs"), "\\n")
+}
 """
 
 
@@ -73,17 +85,22 @@ def timed(subject, known):
     return result.value, time.perf_counter() - start, *result.interval
 
 
-def by_gam(draws, benefits, known):
+def by_gam(tables, known):
     with TemporaryDirectory() as folder:
-        draws[known].assign(y=benefits[1] - benefits[0]).to_csv(table := Path(folder) / "draws.csv", index=False)
+        for index, (draws, benefits) in enumerate(tables):
+            draws[known].assign(y=benefits[1] - benefits[0]).to_csv(Path(folder) / f"{index}.csv", index=False)
         (script := Path(folder) / "gam.R").write_text(GAM)
-        done = subprocess.run(["Rscript", script, table, *known], capture_output=True, check=True)
-    return tuple(map(float, done.stdout.split()))
+        done = subprocess.run(["Rscript", script, folder, *known], capture_output=True, check=True)
+    return np.loadtxt(done.stdout.splitlines())
 
 
 def cells(results, exact):
+    """RMSE, the coverage of the 95% intervals, and the median time."""
     value, seconds, *interval = np.transpose(results)
-    covered = f", {np.mean((interval[0] <= exact + 0.5) & (exact - 0.5 <= interval[1])):.0%}" if interval else ""
+    rounding = 0.5 if isinstance(exact, int) else 0.05  # of the exact value
+    covered = (
+        f", {np.mean((interval[0] <= exact + rounding) & (exact - rounding <= interval[1])):.0%}" if interval else ""
+    )
     return f"{np.sqrt(np.mean((value - exact) ** 2)):.1f}{covered}, {1000 * np.median(seconds):,.0f} ms"
 
 
@@ -91,13 +108,13 @@ def main():
     treatment = bn.load(Path(__file__).parents[2] / "case_studies/treatment/treatment.yaml")
     print("| Known | Exact | From the spec | From 10,000 draws | GAM, on the same draws |\n|---|---|---|---|---|")
     for diagram, exact_values, simulate in ((brennan(), BRENNAN, brennan_draws), (treatment, ADES, ades_draws)):
-        tables = [simulate(np.random.default_rng(seed)) for seed in SEEDS]
+        tables = [simulate(np.random.default_rng(seed)) for seed in range(int(sys.argv[1]) if sys.argv[1:] else 20)]
         for key, exact in exact_values.items():
             known = key.split()
             row = [cells([timed(diagram.fit(seed=seed), known) for seed in SEEDS], exact), "", ""]
             if known and set(known) <= set(tables[0][0]):
                 row[1] = cells([timed(bn.Draws(*each), known) for each in tables], exact)
-                row[2] = cells([by_gam(*each, known) for each in tables], exact) if shutil.which("Rscript") else ""
+                row[2] = cells(by_gam(tables, known), exact) if shutil.which("Rscript") else ""
             print(f"| {', '.join(known) or 'everything'} | {exact:,} | {' | '.join(row)} |", flush=True)
 
 

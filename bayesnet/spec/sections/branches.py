@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,8 @@ def read_branches(
         index, entry = pending.pop()
         try:
             if len(index) == len(axes) or is_leaf(entry):
-                cells[*index, ...].fill(read_leaf(entry))
+                below: tuple[Any, ...] = (*index, ...)
+                cells[below].fill(read_leaf(entry))
             else:
                 branches = by_state(entry, *list(axes.items())[len(index)])
                 pending += [((*index, position), branch) for position, branch in enumerate(branches)]

@@ -47,5 +47,5 @@ def _check_observes(spec: Spec, entry: Entry) -> None:
         elif cause := next((d.name for d in spec.decisions_above(node) if d.name in still_open), None):
             when = "this decision itself" if cause == entry.node else f"'{cause}', which is decided later"
             each.fault(
-                f"'{node.name}' cannot be known yet, since it depends on {when}; decisions are made in their listed order"
+                f"'{node.name}' cannot be known yet, since it depends on {when}; reorder the decisions, or remove it"
             )

@@ -1,0 +1,33 @@
+import re
+
+from oracles import ROOT
+from ruamel.yaml import YAML
+
+import bayesnet as bn
+from bayesnet.spec.families import FAMILIES
+from bayesnet.spec.functions import FUNCTIONS
+from bayesnet.spec.sections import SECTIONS
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_specs_that_are_shown_are_the_ones_that_are_shipped():
+    assert blocks("README.md", "yaml") == [(ROOT / "specs/first.yaml").read_text(encoding="utf-8")]
+    shown = bn.Diagram.from_dict(YAML(typ="safe").load(blocks("docs/tutorial.md", "yaml")[0]), ROOT / "specs")
+    assert repr(shown).splitlines()[1:] == repr(bn.load(ROOT / "specs/emulator.yaml")).splitlines()[1:]
+
+
+def test_the_tutorial_runs(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec("\n".join(blocks("docs/tutorial.md", "python")), {})
+    printed = capsys.readouterr().out
+    assert re.search(r"stiffness +\S+ +sag \(\d+%\)", printed), "it says that stiffness is confounded"
+    assert "the best size of trial is" in printed
+
+
+def test_the_reference_names_all_of_the_language():
+    words = set(re.findall(r"\w+", (ROOT / "docs/language.md").read_text(encoding="utf-8")))
+    keys = {key for section in SECTIONS.values() for key in section.schema.model_fields}
+    assert {*FAMILIES, *FUNCTIONS, *SECTIONS, *keys} - words == set()
