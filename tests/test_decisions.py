@@ -178,6 +178,9 @@ def test_a_policy_over_a_continuous_signal():
     assert list(choice.policy.table["choose"]) == ["invest = hold", "invest = go"]
     assert choice.policy.table["when"][0].startswith("signal ≤ -0.1")
     assert choice.gain_over_baseline.value == pytest.approx(choice.expected)
+    worth = stats.norm.ppf(np.linspace(0.0005, 0.9995, 1_000), 1, 5)
+    pilot_pays = worth * stats.norm.sf(-0.16, worth, 2) - 0.5 > worth
+    assert choice.table.loc["run", "chance_best"] == pytest.approx(pilot_pays.mean(), abs=0.01)
 
 
 def test_three_stages_remember_and_can_observe_a_study(fit):

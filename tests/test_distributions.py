@@ -3,7 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
-from scipy import special
+from scipy import special, stats
 
 from bayesnet.compiler import pymc_families
 from bayesnet.compiler.tensors import TensorBackend
@@ -77,3 +77,14 @@ def test_density_and_quantiles(text):
 def test_the_far_tail_keeps_its_digits():
     law = parsed("Gamma(2, 1)").law({})
     assert law.to_normal(law.from_normal(np.array([-12.0, 12.0]))) == pytest.approx([-12, 12])
+
+
+@pytest.mark.parametrize(
+    ("text", "peer"),
+    [("Binomial(200, x)", lambda x: stats.binom(200, x)), ("Poisson(50 * x)", lambda x: stats.poisson(50 * x))],
+)
+def test_guessed_quantiles_are_scipys(text, peer):
+    level, x = np.random.default_rng(1).random((2, 20_000))
+    x = np.append(x[2:] ** 4, [0, 1])
+    with np.errstate(all="ignore"):
+        assert np.array_equal(parsed(text).law({"x": x}).ppf(level), peer(x).ppf(level))

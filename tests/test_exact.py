@@ -9,7 +9,7 @@ import bayesnet as bn
 
 
 def pigs(months):
-    """Lauritzen and Nilsson (2001), Management Science 47, 1235-1251."""
+    """Lauritzen and Nilsson (2001)."""
     health = {"states": ["well", "ill"]}
     sequel = {"well": {"no": [0.8, 0.2], "yes": [0.9, 0.1]}, "ill": {"no": [0.1, 0.9], "yes": [0.5, 0.5]}}
     chances, decisions = {"h0": {**health, "probs": [0.9, 0.1]}}, {}
@@ -40,6 +40,7 @@ def test_a_policy_a_table_and_information():
         ["finding = clear", "repair = no", pytest.approx(0.875), 1],
         ["finding = flaw", "repair = yes", pytest.approx(0.125), 1],
     ]
+    assert list(choice.table["chance_best"]) == pytest.approx([0.9, 0.1])  # inspecting pays if the weld is cracked
     assert choice.cvar(0.9).loc["yes", "cvar"] == pytest.approx(0.2 * 153 + 0.8 * 23)
     assert fit.value_of_information("weld").value == pytest.approx(8.5 - 2)
     with pytest.raises(bn.BayesnetError, match="cannot occur"):

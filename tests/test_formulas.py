@@ -78,12 +78,20 @@ def test_values(text, expected):
     assert value(text) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("name", sorted(FUNCTIONS))
+@pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"potential_loss"}))
 def test_both_backends_agree(name):
     count = max(FUNCTIONS[name].__code__.co_argcount - 1, 2 * (name in ("min", "max")))
     arguments = [0.3, 0.8, 0.6, 0.2][:count]
     symbolic = FUNCTIONS[name](TensorBackend(), *(pt.constant(each, dtype="float64") for each in arguments))
     assert symbolic.eval(mode="FAST_COMPILE") == pytest.approx(FUNCTIONS[name](NUMPY, *map(np.asarray, arguments)))
+
+
+def test_a_potential_loss_in_both_backends():
+    formula = parse_formula("potential_loss(1, 4, Laplace(0, scale))")
+    assert formula.evaluate(NUMPY, {"scale": np.asarray(2.0)}) == pytest.approx(1.5)
+    assert formula.evaluate(TensorBackend(), {"scale": pt.constant(2.0)}).eval(mode="FAST_COMPILE") == pytest.approx(
+        1.5
+    )
 
 
 def test_a_comparison_does_not_hide_nan():

@@ -77,12 +77,12 @@ def calibration(fit: Fit, as_data: bool) -> None:
 def prediction(samples: xr.DataArray, as_data: bool) -> None:
     table, warnings = summarise(samples), samples.attrs["warnings"]
     title = f"{samples.name} ({samples.attrs['units']})" if "units" in samples.attrs else str(samples.name)
-    shown = tables.of_frame(title, table, as_typed=True)
+    shown = tables.of_estimates(title, table, {"mean": "se"})
     _answer(as_data, {"warnings": warnings, "node": samples.name, "table": table}, warnings, [shown], [])
 
 
 def estimate(result: Estimate, as_data: bool) -> None:
-    shown = tables.of_frame(str(result.action.name), result.table, as_typed=True)
+    shown = tables.of_estimates(str(result.action.name), result.table, {"action": "action_se", "expected": "se"})
     _answer(as_data, result, result.warnings, [shown], [result.headline])
 
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from bayesnet.arrays import DRAW, NUMPY, Named, Values, aligned
 from bayesnet.compiler.functions import draw_function
-from bayesnet.compiler.memory import Memory
+from bayesnet.compiler.memory import Memory, lineages
 from bayesnet.compiler.noise import Noise, Selection, stream
 from bayesnet.compiler.posterior import Posterior
 from bayesnet.compiler.replay import Model, replay
@@ -43,12 +43,9 @@ class Worlds:
     def untouched(self, names: Sequence[str]) -> Values:
         """Nodes that depend on parameters alone, as they are with nothing given."""
         if any(name not in self._untouched for name in names):
-            replay(
-                NUMPY,
-                self.source.spec.upstream(names),
-                self._untouched,
-                replace(self, intervened=frozenset(), lineages={}),
-            )
+            order = self.source.spec.upstream(names)
+            keys = {} if any(node.name in self.own_noise for node in order) else lineages(order, {}, {})
+            replay(NUMPY, order, self._untouched, replace(self, intervened=frozenset(), lineages=keys))
         return self._untouched
 
     def _recall(self, node: Node, compute: Callable[[], Named]) -> Named:

@@ -26,6 +26,6 @@ def compare(
     return Informed(float(informed.mean()), float(advantage.mean()), error, shares, shortfall)
 
 
-def shares_of(scores: np.ndarray) -> np.ndarray:
+def shares_of(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     winners = scores == scores.max(axis=-1, keepdims=True)
-    return (winners / winners.sum(axis=-1, keepdims=True)).mean(axis=0)
+    return np.average(winners / winners.sum(axis=-1, keepdims=True), axis=0, weights=weights)

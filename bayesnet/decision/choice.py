@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesnet.decision import informed, risk
+from bayesnet.decision import risk
+from bayesnet.decision.contenders import chances_of_being_best
 from bayesnet.decision.montecarlo import error_from
 from bayesnet.decision.options import Options, describe
 from bayesnet.decision.outcomes import Outcomes
@@ -156,15 +157,8 @@ class Choice(Result):
 
     @cached_property
     def chance_best(self) -> np.ndarray:
-        """That each option would be chosen, were all but chance known."""
-        problem, known = self.problem, informed.perfect(self.problem)
-        if self.options.count == 1 or not known:
-            return (np.arange(self.options.count) == self.solution.position) * 1.0
-        try:
-            result = self.exact and informed.exactly(problem, known)
-            return (result or informed.by_sampling(problem, [self.options, *self.solution.later], known, 4)).shares
-        except BayesnetError:  # too large to be solved again with everything known
-            return np.full(self.options.count, np.nan)
+        """That each option, with its policy, has the best expected value once all but chance is known."""
+        return chances_of_being_best(self.problem, self.solution)
 
     @property
     def has_distributions(self) -> bool:

@@ -232,8 +232,16 @@ class Exact:
         finally:
             self._follow(best)
 
+    def given(self, parameters: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """For each combination of the parameters' states: the first options' relative scores, and its probability."""
+        scope, first = tuple(parameters), self.steps[0].options
+        scores = self._for_each_first(lambda later: self._atoms(self._expected(later, (*scope, *first.dims)), scope))
+        return scores, self._atoms(contract([*self.probabilities, *self._policies], scope), scope)[:, 0]
+
     def _atoms(self, table: Named, scope: tuple[str, ...]) -> np.ndarray:
         step = _Step(self.steps[0].options, scope, tuple(len(self.network.levels[dim]) for dim in scope))
+        if math.prod(step.shape) * step.options.count > MOST_CELLS:
+            raise NotExact
         return step.spread(table).reshape(-1, step.options.count)
 
     def _for_each_first(self, compute: Callable[[list[Named]], np.ndarray]) -> np.ndarray:

@@ -53,8 +53,10 @@ class Information(Result):
         what = "perfect information" if self.known is None else f"knowing {listing(self.known)}"
         text = f"Under {self.criterion}, {what} is worth {with_error(self.value, self.se)} {self.unit or ''}".strip()
         if self.cost or self.population != 1:
-            scaled = f" for a population of {rounded(self.population)}" * (self.population != 1)
-            text += f"; net of its cost{scaled}, {with_error(self.net, self.se * self.population)}"
+            terms = [f"for a population of {rounded(self.population)}"] * (self.population != 1) + [
+                "net of its cost"
+            ] * bool(self.cost)
+            text += f"; {' and '.join(terms)}, {with_error(self.net, self.se * self.population)}"
         return f"{text}."
 
 

@@ -18,7 +18,7 @@ from bayesnet.samples import SAMPLE, Sampling
 from bayesnet.spec.nodes import Function, Random, Role
 
 _MOST_KNOWN_FOR_REGRESSION = 4
-_WANTED_PRECISION = 0.005
+_WANTED_PRECISION = 0.003
 
 
 def perfect(problem: Problem) -> list[str]:

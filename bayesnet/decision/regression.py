@@ -9,6 +9,8 @@ import numpy as np
 from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.terms import Term, choose_terms
 
+_MOST_SAMPLES_FOR_TERMS = 98_304
+
 
 @dataclass
 class Regression:
@@ -33,11 +35,12 @@ class Regression:
             if i < targets.shape[1] and np.ptp(targets[:, i])
         ]
         unordered = [*unordered, *[False] * len(features)]
-        terms = (
-            choose_terms(features, np.ascontiguousarray(targets[:, leading].T), independent, unordered)
-            if leading
-            else []
+        # The coefficients take all the samples. Choosing the terms, which is slower, gains little from more.
+        some = (
+            np.ascontiguousarray(features[:, :_MOST_SAMPLES_FOR_TERMS]),
+            targets[:_MOST_SAMPLES_FOR_TERMS, leading].T.copy(),
         )
+        terms = choose_terms(*some, min(independent, _MOST_SAMPLES_FOR_TERMS), unordered) if leading else []
         return cls(features, targets, batches, terms)
 
     @cached_property

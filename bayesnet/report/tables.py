@@ -1,7 +1,7 @@
 """Results as tables of text, rounded to their errors. The terminal and the page show the same ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,14 @@ def of_frame(title: str, frame: pd.DataFrame, note: str = "", *, as_typed: bool 
     ]
     texts = [len(names) + i for i, kind in enumerate(frame.dtypes) if not pd.api.types.is_numeric_dtype(kind)]
     return Table(title, [*names, *headers], rows, note, [*range(len(names)), *texts])
+
+
+def of_estimates(title: str, frame: pd.DataFrame, errors: dict[str, str]) -> Table:
+    """With each column that `errors` names shown beside its standard error."""
+    shown = frame.drop(columns=list(errors.values()), errors="ignore")
+    for name in errors.keys() & set(frame):
+        shown[name] = list(map(with_error, frame[name], frame[errors[name]]))
+    return replace(of_frame(title, shown, as_typed=True), text_columns=range(frame.index.nlevels))
 
 
 def of_check(check: Check) -> Table:
@@ -176,7 +184,11 @@ def of_ranking(ranking: Ranking) -> Table:
     table = ranking.table
     has_net = bool((table["net"] != table["value"]).any())
     rows = [
-        [str(label), with_error(row.value, row.se), *[rounded(row.cost), with_error(row.net, row.net_se)] * has_net]
+        [
+            str(label),
+            with_error(row.value, row.se),
+            *[rounded(row.cost or np.nan), with_error(row.net, row.net_se)] * has_net,
+        ]
         for label, row in table.iterrows()
     ]
     title = f"Value of information under {ranking.criterion}{f' ({ranking.unit})' if ranking.unit else ''}"

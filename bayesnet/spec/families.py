@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesnet.arrays import NUMPY, Array
 from bayesnet.spec import laws
-from bayesnet.spec.laws import Bisected, ExtraZeros, Law, Mapped, Scipy, Truncated
+from bayesnet.spec.laws import Bisected, ExtraZeros, Guessed, Law, Mapped, Scipy, Truncated
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def _gamma(alpha: Array, beta: Array) -> Law:
 
 
 def _negative_binomial(mu: Array, alpha: Array) -> Law:
-    return Scipy("nbinom", alpha, alpha / (mu + alpha))
+    return Guessed("nbinom", alpha, alpha / (mu + alpha))
 
 
 def _ordered(cdf: Callable[[Array], Array], eta: Array, cutpoints: Sequence[Array]) -> Law:
@@ -230,14 +230,14 @@ FAMILIES: dict[str, Family] = {
         {"p": PROBABILITY}, lambda p: laws.Categorical([1 - p, p]), _UNIT, alternatives=_LOGIT_P, discrete=True
     ),
     "Binomial": Family(
-        {"n": COUNT, "p": PROBABILITY}, lambda n, p: Scipy("binom", n, p), (0, "n"), alternatives=_LOGIT_P,
+        {"n": COUNT, "p": PROBABILITY}, lambda n, p: Guessed("binom", n, p), (0, "n"), alternatives=_LOGIT_P,
         discrete=True,
     ),
     "BetaBinomial": Family(
         {**_ALPHA_BETA, "n": COUNT}, lambda alpha, beta, n: laws.Summed("betabinom", n, alpha, beta), (0, "n"),
         discrete=True,
     ),
-    "Poisson": Family({"mu": NOT_NEGATIVE}, lambda mu: Scipy("poisson", mu), _ABOVE_ZERO, discrete=True),
+    "Poisson": Family({"mu": NOT_NEGATIVE}, lambda mu: Guessed("poisson", mu), _ABOVE_ZERO, discrete=True),
     "NegativeBinomial": Family(_MU_ALPHA, _negative_binomial, _ABOVE_ZERO, alternatives=_SUCCESSES, discrete=True),
     "Geometric": Family({"p": PROBABILITY}, lambda p: Scipy("geom", p), (1, np.inf), discrete=True),
     "HyperGeometric": Family(
@@ -254,10 +254,11 @@ FAMILIES: dict[str, Family] = {
         discrete=True,
     ),
     "ZeroInflatedPoisson": Family(
-        {**_PSI, "mu": NOT_NEGATIVE}, lambda psi, mu: ExtraZeros(psi, Scipy("poisson", mu)), _ABOVE_ZERO, discrete=True
+        {**_PSI, "mu": NOT_NEGATIVE}, lambda psi, mu: ExtraZeros(psi, Guessed("poisson", mu)), _ABOVE_ZERO,
+        discrete=True,
     ),
     "ZeroInflatedBinomial": Family(
-        {**_PSI, "n": COUNT, "p": PROBABILITY}, lambda psi, n, p: ExtraZeros(psi, Scipy("binom", n, p)), (0, "n"),
+        {**_PSI, "n": COUNT, "p": PROBABILITY}, lambda psi, n, p: ExtraZeros(psi, Guessed("binom", n, p)), (0, "n"),
         discrete=True,
     ),
     "ZeroInflatedNegativeBinomial": Family(
@@ -265,7 +266,7 @@ FAMILIES: dict[str, Family] = {
         alternatives=_SUCCESSES, discrete=True,
     ),
     "HurdlePoisson": Family(
-        {**_PSI, "mu": POSITIVE}, lambda psi, mu: ExtraZeros(psi, Truncated(Scipy("poisson", mu), 1.0, np.inf)),
+        {**_PSI, "mu": POSITIVE}, lambda psi, mu: ExtraZeros(psi, Truncated(Guessed("poisson", mu), 1.0, np.inf)),
         _ABOVE_ZERO, discrete=True,
     ),
     "HurdleNegativeBinomial": Family(

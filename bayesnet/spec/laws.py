@@ -93,6 +93,19 @@ class Scipy(Law):
         return self.call("isf", p)
 
 
+class Guessed(Scipy):
+    """For counts whose quantiles SciPy searches for slowly. A guess from the moments is nearly always right."""
+
+    def ppf(self, p: Array) -> Array:
+        z = NUMPY.ndtri(p)
+        mean, variance, skew = self._family.stats(*self._shapes, moments="mvs")
+        guess = np.array(np.maximum(np.round(mean + np.sqrt(variance) * (z + skew * (z * z - 1) / 6)), 0))
+        up_to = self.call("cdf", guess)
+        wrong = ~((up_to >= p) & (up_to - self.call("pmf", guess) < p))
+        guess[wrong] = self._family.ppf(*(np.broadcast_to(each, guess.shape)[wrong] for each in (p, *self._shapes)))
+        return guess
+
+
 class Bisected(Scipy):
     """For families whose quantiles SciPy finds one at a time."""
 

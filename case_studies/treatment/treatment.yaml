@@ -1,7 +1,7 @@
 name: A new treatment
 description: >-
   Should a new treatment replace standard care, and is more research worth its cost? The model is the decision tree of
-  Ades, Lu and Claxton (2004), Medical Decision Making 24, 207-227. The population and the studies' costs are illustrative.
+  Ades, Lu and Claxton (2004). The population and the studies' costs are illustrative.
 
 population: 1000
 

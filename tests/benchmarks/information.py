@@ -22,7 +22,7 @@ from scipy import special
 import bayesnet as bn
 
 SEEDS, DRAWS = range(20), 10_000
-# Brennan et al. (2007), Medical Decision Making 27, 448-470.
+# Brennan et al. (2007).
 MEANS = [1000, 0.1, 5.2, 400, 0.7, 0.3, 3, 0.25, -0.1, 0.5, 1500, 0.08, 6.1, 0.8, 0.3, 3, 0.2, -0.1, 0.5]
 SDS = [1, 0.02, 1, 200, 0.1, 0.1, 0.5, 0.1, 0.02, 0.2, 1, 0.02, 1, 0.1, 0.05, 1, 0.05, 0.02, 0.2]
 CORRELATED = (5, 7, 14, 16)
