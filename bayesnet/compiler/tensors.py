@@ -38,6 +38,7 @@ class TensorBackend:
     def __init__(self, numbers_as_data: bool = False) -> None:
         """With `numbers_as_data`, the graph holds no number of the spec, so its compiled form is found again."""
         self._numbers_as_data = numbers_as_data
+        self._numbers = pytensor.shared(np.zeros(0), name="numbers")
 
     def __getattr__(self, name: str) -> Any:
         name = _SPELLINGS.get(name, name)
@@ -45,9 +46,14 @@ class TensorBackend:
 
     def number(self, value: Any) -> Array:
         array = np.array(value, dtype=float, order="C")
-        if self._numbers_as_data and np.isfinite(array).all():
-            return pytensor.shared(array, shape=array.shape)
-        return pt.constant(array, dtype="float64")
+        if not (self._numbers_as_data and np.isfinite(array).all()):
+            return pt.constant(array, dtype="float64")
+        # All in one vector, since nutpie compiles code for each shared variable in every process.
+        start = len(held := self._numbers.get_value(borrow=True))
+        self._numbers.set_value(np.append(held, array), borrow=True)
+        if not array.ndim:
+            return self._numbers[start]
+        return pt.specify_shape(self._numbers[start : start + array.size].reshape(array.shape), array.shape)
 
     def static_shape(self, value: Array) -> tuple[int, ...]:
         shape = value.type.shape
