@@ -96,6 +96,10 @@ def test_a_rare_event_that_no_plain_sample_meets(fit):
     assert "rare events" in choice.warnings[0]
 
 
+def test_an_event_that_is_only_uncommon_raises_no_alarm():
+    assert not bn.load(ROOT / "tests/benchmarks/floods.yaml").fit(seed=1).decide().warnings
+
+
 def test_an_exponential_attitude_whatever_the_wealth(fit):
     choice = fit(GAMBLES).decide(
         utility={"formula": "1e7 + money", "risk": {"attitude": "exponential", "tolerance": 5}}

@@ -47,6 +47,9 @@ def rare_events_matter(problem: Problem, options: Options) -> bool:
     if not any(isinstance(node, Random) and node.name not in problem.simulator.informed for node in problem.upstream):
         return False
     plain = problem.sample(options)
+    for rounds in dict.fromkeys(min(each, problem.most_rounds(options)) for each in (4, 16)):
+        if plain.dominated.any():  # an event that is merely uncommon needs only more samples
+            plain = problem.sample(options, Sampling(range(rounds)))
     try:
         stressed = problem.sample(options, Sampling(stressed=True))
     except BayesnetError:  # a user's function that fails far out in the tails

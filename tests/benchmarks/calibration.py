@@ -5,6 +5,7 @@
 Further pairs, such as the spot welds whose data may not be copied here, are timed as well.
 """
 
+import compileall
 import json
 import os
 import subprocess
@@ -36,6 +37,7 @@ def cold_and_warm(*arguments):
 
 
 def main():
+    compileall.compile_dir(HERE.parents[1] / "bayesnet", quiet=1)  # as installing does, for the peers too
     pairs = [(HERE / f"{name}.yaml", HERE / "by_hand" / f"{name}.py") for name in ("floods", "routing")]
     pairs += zip(map(Path, sys.argv[1::2]), sys.argv[2::2], strict=True)
     print("| Model | By hand, cold / warm | bayesnet, cold / warm | Ratio | Effective draws, by hand / bayesnet |")
