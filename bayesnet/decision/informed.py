@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -19,6 +20,7 @@ from bayesnet.spec.nodes import Function, Random, Role
 
 _MOST_KNOWN_FOR_REGRESSION = 4
 _WANTED_PRECISION = 0.003
+_USUAL_MISFIT = 0.002  # of the value: about what a fitted rule loses on problems with known answers
 
 
 def perfect(problem: Problem) -> list[str]:
@@ -56,7 +58,7 @@ def _regressing(
         )
         if result.se <= max(_WANTED_PRECISION * abs(result.gain), 0.002 * np.ptp(without.means[first_mask])):
             break
-    return result
+    return replace(result, se=float(np.hypot(result.se, _USUAL_MISFIT * result.gain)))
 
 
 def by_sampling(

@@ -1,12 +1,13 @@
 """Grow the terms of a regression: only those that the samples support.
 
-Terms are lines, hinges, steps and their products. They are chosen one at a time, each only if it
-explains more than chance would, so a feature that says nothing leaves the fit flat.
+Few features start from a full quadratic. Further terms are hinges, steps and products, chosen one
+at a time, and each only if it explains more than chance would.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import combinations
 from operator import itemgetter
 
 import numpy as np
@@ -118,9 +119,9 @@ class _Growth:
         pairs = [tuple(sorted((among[first[i]], among[second[i]]))) for i in np.argsort(-merit[first, second])]
         fresh = [pair for pair in pairs if pair not in tried][:_PRODUCTS_PER_PASS]
         tried.update(fresh)
-        return [self._product(*pair) for pair in fresh]
+        return [self.product(*pair) for pair in fresh]
 
-    def _product(self, first: int, second: int) -> Term:
+    def product(self, first: int, second: int) -> Term:
         a, b, some = self.terms[first], self.terms[second], self.features[:, :4_096]
         centre_a, centre_b = a(some).mean(), b(some).mean()
         return lambda x: (a(x) - centre_a) * (b(x) - centre_b)
@@ -144,6 +145,7 @@ def choose_terms(
     knots = _KNOTS if len(features) <= 3 else _KNOTS[1::2] if len(features) <= 12 else _KNOTS[2::3]
     basic: list[int] = []  # the terms that products are made from, whether or not they are chosen
     lines: list[int] = []
+    parabolas: dict[int, int] = {}  # by line
     sortings: list[tuple[Term, np.ndarray, np.ndarray]] = []
 
     def add_variable(variable: Term, values: np.ndarray) -> list[int]:
@@ -159,12 +161,17 @@ def choose_terms(
             basic += states
             lines += states[1:]
         else:
-            line, bounded, *_ = add_variable(itemgetter(index), values)
+            line, bounded, parabola, *_ = add_variable(itemgetter(index), values)
             basic += [line, bounded] if len(features) <= 12 else [line]
             lines.append(line)
+            parabolas[line] = parabola
     if not basic:
         return []
     forced, tried = lines if len(lines) <= 8 else [], set[tuple]()
+    if forced and len(parabolas) <= 4:
+        # A term that is only sometimes chosen adds more error than one that is always there.
+        tried.update(pairs := list(combinations(parabolas, 2)))
+        forced = [*forced, *parabolas.values(), *growth.add([growth.product(*pair) for pair in pairs])]
     chosen = growth.select(forced)
     for count in range(_PASSES):
         known, residuals = len(growth.terms), growth.residuals(chosen, 2)
