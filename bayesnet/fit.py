@@ -240,7 +240,7 @@ class Fit:
         return checks.convergence(self._calibration, self.idata).table
 
     def rivals(self) -> pd.DataFrame:
-        """Each state of each discrete parameter: its probability before and after, and its Bayes factor."""
+        """Each state of each calibrated discrete parameter: its probability before and after, and its Bayes factor."""
         announce(self.warnings)
         return weighing.weigh(self._calibration, self._forward)
 

@@ -96,6 +96,18 @@ def test_a_rare_event_that_no_plain_sample_meets(fit):
     assert "rare events" in choice.warnings[0]
 
 
+def test_a_rare_conjunction_of_common_events(fit):
+    choice = fit("""
+        chances: {a: Bernoulli(0.01), b: Bernoulli(0.01), c: Bernoulli(0.01), upkeep: Normal()}
+        decisions:
+          protect: [0, 1]
+        losses:
+          cost: 100 if protect else upkeep + 1e9 * a * b * c
+        """).decide()
+    assert choice.best == {"protect": 1}
+    assert_within_error(*choice.table.loc[0, ["expected", "se"]], 1_000)
+
+
 def test_an_event_that_is_only_uncommon_raises_no_alarm():
     assert not bn.load(ROOT / "tests/benchmarks/floods.yaml").fit(seed=1).decide().warnings
 

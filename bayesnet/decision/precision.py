@@ -59,6 +59,9 @@ def rare_events_matter(problem: Problem, options: Options) -> bool:
         missed = (change > 6 * np.hypot(plain.errors, stressed.errors)) & (
             change > 0.01 * plain.stakes + 1e-9 * abs(plain.means)
         )
+        # What lies beyond every plain sample can be weighed without the noise of the rest.
+        beyond = abs(stressed.mean_of(stressed.scores - stressed.scores.clip(plain.scores.min(0), plain.scores.max(0))))
+        missed |= beyond > np.maximum(6 * plain.errors, 0.01 * plain.stakes) + 0.002 * plain.scores.std(axis=0)
         return bool(missed.any() or (plain.dominated & (stressed.errors < 0.5 * plain.errors)).any())
 
 

@@ -1,4 +1,4 @@
-"""The posterior probability of each state of the discrete parameters, and their Bayes factors."""
+"""The posterior probability of each state of the calibrated discrete parameters, and their Bayes factors."""
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ def _shares(forward: Forward, node: Random) -> tuple[np.ndarray, np.ndarray]:
 def weigh(calibration: Calibration, forward: Forward) -> pd.DataFrame:
     """Each Bayes factor is against the parameter's first state."""
     spec, rows = forward.spec, []
-    for node in (each for each in spec.parameters if each.distribution.outcomes):
+    for node in (each for each in spec.parameters if each.distribution.outcomes and each.name in forward.informed):
         states = np.arange(node.distribution.outcomes or 0)
         with np.errstate(divide="ignore", invalid="ignore"):
             if all(name in spec.fixed_values for name in node.inputs):
