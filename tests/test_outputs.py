@@ -62,6 +62,12 @@ def test_a_fit_of_format_1_opens_whole():
     assert fit.predict("sag").mean("sample").to_numpy() == pytest.approx(stored["sag"], abs=1e-3)
 
 
+def test_the_fewest_draws_still_give_a_report(command, tmp_path):
+    assert command("run", FIRST, "--out", tmp_path, "--seed", 1, "--draws", 20, "--chains", 1)[0] == 0
+    checks = json.loads((tmp_path / "results.json").read_text(encoding="utf-8"))["checks"]
+    assert checks["leave_one_out"]["table"][0]["unreliable_rows"] == 4
+
+
 def test_a_failed_run_leaves_earlier_output_whole(command, tmp_path, monkeypatch):
     command("run", FIRST, "--out", tmp_path, "--seed", 1)
     before = {each.name: each.read_bytes() for each in tmp_path.iterdir()}

@@ -140,6 +140,8 @@ def leave_one_out(calibration: Calibration, idata: xr.DataTree) -> Check:
 def _smoothed(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pareto-smoothed weights that take each row out of the posterior. Few distinct values need no smoothing."""
     log_weights, k = special.log_softmax(-log_likelihood, axis=1), np.zeros(len(log_likelihood))
+    if log_weights.shape[1] < 100:  # too few draws to fit a tail to, or to trust
+        return log_weights, k + np.inf
     top = np.sort(log_weights, axis=1)[:, -20:]
     if (has_tail := (np.diff(top, axis=1) > 0).sum(axis=1) > 4).any():
         log_weights[has_tail], k[has_tail] = array_stats.psislw(log_likelihood[has_tail])
