@@ -53,6 +53,10 @@ class Simulator(Protocol):
     def exact_posterior(self) -> Sequence[Named]:
         """Joint probabilities, for sets of discrete parameters whose posterior is known exactly."""
 
+    @property
+    def joint_states(self) -> Sequence[Named]:
+        """The same, and also where it is estimated. A combination may be too unlikely to have any draws."""
+
     def with_nodes(self, *nodes: Node) -> "Simulator":
         """The same worlds, with some nodes added or replaced."""
 

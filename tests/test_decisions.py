@@ -108,6 +108,22 @@ def test_a_rare_conjunction_of_common_events(fit):
     assert_within_error(*choice.table.loc[0, ["expected", "se"]], 1_000)
 
 
+@pytest.mark.parametrize(("harm", "warned"), [(1e9, True), (500, False)])
+def test_a_rival_model_that_is_too_unlikely_to_be_drawn(fit, harm, warned):
+    choice = fit(f"""
+        parameters:
+          dam: {{states: [sound, flawed], probs: [0.99999, 0.00001]}}
+          level: Normal(0, 1)
+        observations:
+          gauge: {{of: level + (dam == "flawed"), noise: 1, data: [0.5]}}
+        decisions:
+          repair: [0, 1]
+        losses:
+          cost: 100 if repair else level + {harm} * (dam == "flawed")
+        """).decide()
+    assert any("dam = flawed has probability" in each for each in choice.warnings) == warned
+
+
 def test_an_event_that_is_only_uncommon_raises_no_alarm():
     assert not bn.load(ROOT / "tests/benchmarks/floods.yaml").fit(seed=1).decide().warnings
 

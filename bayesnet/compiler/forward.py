@@ -51,6 +51,10 @@ class Forward:
     def exact_posterior(self) -> Sequence[Named]:
         return self.posterior.exact
 
+    @property
+    def joint_states(self) -> Sequence[Named]:
+        return self.posterior.joint_states
+
     def with_nodes(self, *nodes: Node) -> "Forward":
         changed = copy(self)
         changed.spec = replace(self.spec, nodes=self.spec.nodes | {node.name: node for node in nodes})

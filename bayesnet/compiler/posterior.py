@@ -24,7 +24,8 @@ class Posterior:
     values: dict[str, np.ndarray] = field(default_factory=dict)  # for a node with states, their position
     sites: dict[str, Sites] = field(default_factory=dict)
     frozen: frozenset[str] = frozenset()  # functions that a cut has tied to the draw, everywhere
-    exact: list[Named] = field(default_factory=list)  # joint probabilities of discrete parameters, where known exactly
+    joint_states: list[Named] = field(default_factory=list)  # probabilities, for each part's discrete parameters
+    exact: list[Named] = field(default_factory=list)  # those of them that have no Monte Carlo error
 
     @property
     def size(self) -> int:

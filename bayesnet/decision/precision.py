@@ -1,9 +1,10 @@
 """Draw as many samples as an answer needs, and draw them where the rare events are if those matter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from bayesnet.arrays import Named
 from bayesnet.decision.montecarlo import domination_warning, error_from
 from bayesnet.decision.options import Options, describe
 from bayesnet.decision.outcomes import Outcomes
@@ -13,6 +14,7 @@ from bayesnet.samples import Sampling
 from bayesnet.spec.nodes import Random
 
 WANTED_PRECISION = 0.005  # standard error over expected value
+_NEGLIGIBLE, _FEWEST_DRAWS, _MOST_STATES_TRIED = 1e-12, 3, 8
 
 
 def sample_enough(outcomes_in: Callable[[range], Outcomes], first_round: int, most_rounds: int) -> Outcomes:
@@ -63,6 +65,30 @@ def rare_events_matter(problem: Problem, options: Options) -> bool:
         beyond = abs(stressed.mean_of(stressed.scores - stressed.scores.clip(plain.scores.min(0), plain.scores.max(0))))
         missed |= beyond > np.maximum(6 * plain.errors, 0.01 * plain.stakes) + 0.002 * plain.scores.std(axis=0)
         return bool(missed.any() or (plain.dominated & (stressed.errors < 0.5 * plain.errors)).any())
+
+
+def rare_state_warnings(problem: Problem, options: Options) -> Iterator[str]:
+    """Rival models that have few draws or none, and whose outcomes are large enough to matter all the same."""
+    for joint in problem.simulator.joint_states:
+        nodes = [problem.spec[name] for name in joint.dims]
+        rare = np.argwhere((joint.data > _NEGLIGIBLE) & (joint.data * problem.simulator.draws < _FEWEST_DRAWS))
+        if not len(rare) or not any(node in problem.upstream for node in nodes):
+            continue
+        plain = problem.sample(options)
+        for states in sorted(rare.tolist(), key=lambda each: -joint.data[*each])[:_MOST_STATES_TRIED]:
+            pairs = list(zip(nodes, states, strict=True))
+            given = {n.name: Named(np.asarray(n.states.values[at] if n.states else float(at))) for n, at in pairs}
+            values = problem.simulator.run([problem.name], options.given | given, Sampling(thin=16)).values
+            under_it = problem.criterion.sign * options.columns(values[problem.name]).mean(axis=0)
+            if (
+                joint.data[*states] * abs(under_it - plain.gains.mean(axis=0)) > 0.05 * plain.stakes + plain.errors
+            ).any():
+                rival = describe({n.name: n.states.labels[at] if n.states else at for n, at in pairs})
+                yield (
+                    f"A few draws dominate the expected value of '{problem.name}', or are missing from it: {rival} has "
+                    f"probability {joint.data[*states]:.2g}, too little for the draws, and outcomes large enough to "
+                    "matter. Do not rely on this result; fit with more draws, or weigh that rival apart."
+                )
 
 
 def rare_event_warning(problem: Problem, reweighted: bool) -> str:

@@ -45,6 +45,7 @@ def solve(problem: Problem, *, exactly: bool = True) -> Solution:
     solution = _in_stages(problem) if problem.is_sequential else _at_once(problem)
     outcomes, options = solution.outcomes, solution.options
     problem.warn(*precision.domination_warnings(problem, options, outcomes, solution.position))
+    problem.warn(*precision.rare_state_warnings(problem, reduce(Options.__mul__, solution.later, options)))
     if all(each.states for each in options.decisions):
         problem.warn(*solution.allowed.doubts(options, outcomes.means >= outcomes.means[solution.position]))
     return solution

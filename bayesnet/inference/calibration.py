@@ -60,14 +60,16 @@ class Calibration:
             for each in self.records
         ]
 
-    def note_exact_posteriors(self) -> None:
-        """From the parts that had nothing to sample, and were summed over their states."""
-        for record in (each for each in self.records if each.sampler == "exact" and each.states):
+    def note_state_probabilities(self) -> None:
+        """From the parts that were fitted once for each combination of their discrete parameters."""
+        for record in (each for each in self.records if each.states):
             nodes = self.model.spec.of_type(Random, map(self.model.spec.__getitem__, record.states[0]["states"]))
             joint = np.zeros([node.distribution.outcomes or 0 for node in nodes])
             shares = softmax([each["log_evidence"] for each in record.states])
             joint[*np.transpose([list(each["states"].values()) for each in record.states])] = shares
-            self.posterior.exact.append(Named(joint, tuple(node.name for node in nodes)))
+            self.posterior.joint_states.append(Named(joint, tuple(node.name for node in nodes)))
+            if record.sampler == "exact":
+                self.posterior.exact.append(self.posterior.joint_states[-1])
 
     def replays(self, part: Part, draws: np.ndarray | None = None) -> Iterator[Likelihood]:
         """The part's likelihood at the posterior draws, a batch at a time."""
@@ -93,7 +95,7 @@ def calibrate(model: Model, evidence: Sequence[Evidence], request: Request, seed
         frozen = settled & {name for each in members for name in spec.informed_by(each)}
         calibration.posterior.frozen |= {name for name in frozen if isinstance(spec[name], Function)}
         _fit_part(calibration, Part(model, members, sorted(frozen)), request)
-    calibration.note_exact_posteriors()
+    calibration.note_state_probabilities()
     return calibration
 
 

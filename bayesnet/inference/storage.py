@@ -100,5 +100,5 @@ def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree
     calibration = Calibration(
         Model(spec, emulators), record["seed"], posterior, parts, arrays["stats"], record["notes"], record["warnings"]
     )
-    calibration.note_exact_posteriors()
+    calibration.note_state_probabilities()
     return calibration, tree.drop_nodes(_GROUP)
