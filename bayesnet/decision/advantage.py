@@ -20,7 +20,7 @@ class Informed:
 def compare(
     informed: np.ndarray, fixed: Outcomes, mask: np.ndarray, shares: np.ndarray, shortfall: float = 0
 ) -> Informed:
-    best = int(np.where(mask, fixed.means, -np.inf).argmax())
+    best = fixed.best_among(mask)
     advantage = (informed - fixed.scores[:, best])[:, None]
     error = float(np.hypot(error_from(fixed.by_batch(advantage))[0], shortfall))
     return Informed(float(informed.mean()), float(advantage.mean()), error, shares, shortfall)

@@ -1,7 +1,6 @@
 """Each option's chance of being the best one, over what is not known about the parameters and functions."""
 
 from contextlib import suppress
-from functools import reduce
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from bayesnet.decision.advantage import shares_of
 from bayesnet.decision.exact import Exact
 from bayesnet.decision.factors import NotExact
 from bayesnet.decision.induction import independent_samples
-from bayesnet.decision.options import Options
 from bayesnet.decision.problem import Problem
 from bayesnet.decision.rules import Rule
 from bayesnet.decision.solving import Solution
@@ -32,7 +30,7 @@ def chances_of_being_best(problem: Problem, solution: Solution) -> np.ndarray:
         return informed.by_sampling(problem, [options], known, 4).shares
     if not (outcomes.batches and outcomes.sampling):  # exact, with too many parameters to list their states
         return np.full(options.count, np.nan)
-    revealed = features.revealed(problem, known, reduce(Options.__mul__, solution.later, options), outcomes.sampling)
+    revealed = features.revealed(problem, known, solution.all_options, outcomes.sampling)
     seen = np.reshape([each.values.data for each in revealed], (len(revealed), len(outcomes.scores)))
     independent = independent_samples(problem, known, len(outcomes.scores))
     rule = Rule.fit(

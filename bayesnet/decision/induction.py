@@ -37,7 +37,7 @@ class Plan:
         return self.rules[stage][history](seen, Derived.of(self.problem, self.knowledge[stage])(seen))
 
     def _before(self, stage: int) -> Options:
-        return reduce(Options.__mul__, self.stages[:stage], Options())
+        return Options.combined(self.stages[:stage])
 
     def _choose(self, stage: int, facts: Mapping[str, Any]) -> int:
         before = self._before(stage)
@@ -104,7 +104,7 @@ def induce(
         raise BayesnetError(
             "limited memory is solved only where all unknowns and decisions are discrete, and not too many"
         )
-    everything = reduce(Options.__mul__, stages)
+    everything = Options.combined(stages)
     if (histories := everything.count // stages[-1].count) > _MOST_HISTORIES:
         raise BayesnetError(
             f"the earlier decisions make {histories:,} histories, and the limit is {_MOST_HISTORIES}; use fewer options"
@@ -121,7 +121,7 @@ def induce(
     scores, rules = outcomes.scores, [dict[int, Rule]() for _ in stages]
     leads_to = np.broadcast_to(np.arange(everything.count), scores.shape)
     for stage in reversed(range(0 if known else 1, len(stages))):
-        before, count = reduce(Options.__mul__, stages[:stage], Options()), stages[stage].count
+        before, count = Options.combined(stages[:stage]), stages[stage].count
         independent = independent_samples(problem, [each.node for each in knowledge[stage]], samples)
         allowed, unordered = allowed.reshape(-1, count), [each.states is not None for each in knowledge[stage]]
         derived = Derived.of(problem, knowledge[stage])

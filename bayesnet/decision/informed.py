@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
@@ -39,8 +38,8 @@ def exactly(problem: Problem, known: Sequence[str]) -> Informed | None:
 def _regressing(
     problem: Problem, stages: Sequence[Options], mask: np.ndarray, known: Sequence[str], most_rounds: int, refine: bool
 ) -> Informed:
-    everything, first_mask = reduce(Options.__mul__, stages), mask.reshape(stages[0].count, -1).any(axis=1)
-    for rounds in dict.fromkeys(min(each, most_rounds, problem.most_rounds(everything)) for each in (4, 12)):
+    everything, first_mask = Options.combined(stages), mask.reshape(stages[0].count, -1).any(axis=1)
+    for rounds in problem.affordable_rounds(everything, min(4, most_rounds), min(12, most_rounds)):
         sampling = Sampling(range(rounds))
         without = induce(problem, stages, mask, sampling).outcomes
         revealed = features.revealed(problem, known, everything, sampling)
@@ -68,7 +67,7 @@ def by_sampling(
 
     With `refine`, a decision over a range may leave its grid.
     """
-    spec, options = problem.spec, reduce(Options.__mul__, stages)
+    spec, options = problem.spec, Options.combined(stages)
     mask, refine = allowed(problem, options).require_any(options).mask, refine and refining.can_refine(problem)
     if problem.is_sequential:
         return _regressing(problem, stages, mask, known, most_rounds, refine)

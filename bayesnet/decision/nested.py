@@ -18,7 +18,7 @@ _INNER_OUTCOMES = (16, 64, 256, 1_024, 4_096)
 
 
 def with_nothing_left(problem: Problem, options: Options, mask: np.ndarray, refine: bool) -> Informed:
-    for rounds in dict.fromkeys(min(each, problem.most_rounds(options)) for each in (1, 4)):
+    for rounds in problem.affordable_rounds(options, 1, 4):
         sampling = Sampling(range(rounds))
         outcomes = problem.sample(options, sampling)
         scores = np.where(mask, outcomes.scores, -np.inf)

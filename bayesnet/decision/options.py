@@ -27,8 +27,9 @@ class Options:
     def listed(cls, decisions: Sequence[Decision], rows: np.ndarray) -> "Options":
         return cls((dict(zip(decisions, np.transpose(rows), strict=True)),) if decisions else ())
 
-    def __mul__(self, other: "Options") -> "Options":
-        return Options(self.axes + other.axes)
+    @classmethod
+    def combined(cls, parts: Iterable["Options"]) -> "Options":
+        return cls(tuple(axis for each in parts for axis in each.axes))
 
     @property
     def decisions(self) -> list[Decision]:

@@ -57,6 +57,9 @@ class Outcomes:
     def errors(self) -> np.ndarray:
         return error_from(self.batch_means)
 
+    def best_among(self, allowed: np.ndarray) -> int:
+        return int(np.where(allowed, self.means, -np.inf).argmax())
+
     def gaps_to(self, best: int) -> tuple[np.ndarray, np.ndarray]:
         """How far each option's score falls short of one's, and the standard error of that."""
         return self.means[best] - self.means, error_from(self.batch_means[:, [best]] - self.batch_means)

@@ -1,6 +1,7 @@
 """Draw as many samples as an answer needs, and draw them where the rare events are if those matter."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,10 +18,14 @@ WANTED_PRECISION = 0.005  # standard error over expected value
 _NEGLIGIBLE, _FEWEST_DRAWS, _MOST_STATES_TRIED = 1e-12, 3, 8
 
 
-def sample_enough(outcomes_in: Callable[[range], Outcomes], first_round: int, most_rounds: int) -> Outcomes:
+def sample_enough(problem: Problem, options: Options, first_round: int, stressed: bool) -> Outcomes:
     """Add rounds while the answer is in doubt and more noise samples can still help."""
-    outcomes, rounds = outcomes_in(range(first_round, first_round + 1)), 1
-    while rounds < most_rounds:
+
+    def sampled(start: int, stop: int) -> Outcomes:
+        return problem.sample(options, Sampling(range(first_round + start, first_round + stop), stressed=stressed))
+
+    outcomes = sampled(0, 1)
+    for rounds, more in pairwise(problem.affordable_rounds(options, 1, 4, 16)):
         best = int(outcomes.means.argmax())
         gaps, gap_errors = outcomes.gaps_to(best)
         rivals = np.flatnonzero((gaps < 5 * gap_errors) & (gap_errors > 0))
@@ -29,8 +34,7 @@ def sample_enough(outcomes_in: Callable[[range], Outcomes], first_round: int, mo
             in_doubt = np.column_stack([in_doubt, outcomes.contributions[:, best]])
         if not outcomes.dominated.any() and not _is_mostly_noise(in_doubt, outcomes, rounds):
             break
-        more = min(4 * rounds, most_rounds)
-        outcomes, rounds = outcomes.extended(outcomes_in(range(first_round + rounds, first_round + more))), more
+        outcomes = outcomes.extended(sampled(rounds, more))
     return outcomes
 
 
@@ -49,7 +53,7 @@ def rare_events_matter(problem: Problem, options: Options) -> bool:
     if not any(isinstance(node, Random) and node.name not in problem.simulator.informed for node in problem.upstream):
         return False
     plain = problem.sample(options)
-    for rounds in dict.fromkeys(min(each, problem.most_rounds(options)) for each in (4, 16)):
+    for rounds in problem.affordable_rounds(options, 4, 16):
         if plain.dominated.any():  # an event that is merely uncommon needs only more samples
             plain = problem.sample(options, Sampling(range(rounds)))
     try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache
 
 import numpy as np
 from scipy.optimize import brentq
@@ -24,7 +24,7 @@ def price(problem: Problem, account: str, free: Informed, solved: Callable[[Prob
         raise BayesnetError(f"'{account}' must be a constant or a submodel on which '{problem.name}' depends")
 
     without = free.score - free.gain
-    lowest = problem.sample(reduce(Options.__mul__, search.grids(problem, {})), Sampling(thin=4)).scores.min()
+    lowest = problem.sample(Options.combined(search.grids(problem, {})), Sampling(thin=4)).scores.min()
     paying = replace(problem, fixed_attitude=problem.attitude, ruin=lowest - 100 * (free.score - lowest))
 
     @cache

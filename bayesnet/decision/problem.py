@@ -117,6 +117,10 @@ class Problem:
     def most_rounds(self, options: Options) -> int:
         return int(np.clip(_MOST_CELLS // (SAMPLES_PER_ROUND * options.count), 1, _MOST_ROUNDS))
 
+    def affordable_rounds(self, options: Options, *wanted: int) -> list[int]:
+        """Rising numbers of rounds to try, as far as these options allow."""
+        return list(dict.fromkeys(min(each, self.most_rounds(options)) for each in wanted))
+
     def warn(self, *messages: str) -> None:
         self.warnings = distinct([*self.warnings, *messages])
 

@@ -45,7 +45,7 @@ def _changes(problem: Problem, solution: Solution, chosen: int) -> Iterator[str]
             if np.mean(weights) ** 2 < 0.05 * np.mean(weights**2):
                 continue  # too far from the samples to be judged by them
             reweighted = replace(outcomes, weights=weights if outcomes.weights is None else weights * outcomes.weights)
-            best = int(np.where(solution.allowed.mask, reweighted.means, -np.inf).argmax())
+            best = reweighted.best_among(solution.allowed.mask)
             if _listed(solution, best) != _listed(solution, chosen) and not reweighted.tied_with(best)[chosen]:
                 which = f"the prior of {name} is" if name else "all priors are"
                 yield f"{describe(solution.options[best])} if {which} {'weaker' if power < 1 else 'stronger'}"

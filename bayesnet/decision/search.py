@@ -43,7 +43,7 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
     """The best values of the `free` decisions, by differential evolution on fixed samples."""
 
     def cost(unit: np.ndarray) -> np.ndarray:
-        options = held * Options.listed(free, _values(free, unit.T))
+        options = Options.combined([held, Options.listed(free, _values(free, unit.T))])
         shortfall = allowed(problem, options).shortfall
         # arcsinh keeps the order and the digits of any score, and leaves room above for what is not allowed.
         return np.where(
@@ -51,7 +51,7 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
         )
 
     sweep = qmc.Sobol(len(free), rng=0).random(2 ** int(np.ceil(np.log2(48 * len(free)))))
-    rough = problem.sample(held * Options.listed(free, _values(free, sweep[:16])), sampling).means
+    rough = problem.sample(Options.combined([held, Options.listed(free, _values(free, sweep[:16]))]), sampling).means
     offset, scale = rough.max(), np.ptp(rough) or 1.0
     sweep = np.vstack([sweep, _small_values(free, sweep)])
     sweep = sweep[np.unique(_values(free, sweep), axis=0, return_index=True)[1]]

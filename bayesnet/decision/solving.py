@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
@@ -29,6 +28,10 @@ class Solution:
     later: Sequence[Options] = ()  # the options of the later stages
 
     @property
+    def all_options(self) -> Options:
+        return Options.combined([self.options, *self.later])
+
+    @property
     def is_exact(self) -> bool:
         return self.outcomes.batches is None
 
@@ -45,28 +48,21 @@ def solve(problem: Problem, *, exactly: bool = True) -> Solution:
     solution = _in_stages(problem) if problem.is_sequential else _at_once(problem)
     outcomes, options = solution.outcomes, solution.options
     problem.warn(*precision.domination_warnings(problem, options, outcomes, solution.position))
-    problem.warn(*precision.rare_state_warnings(problem, reduce(Options.__mul__, solution.later, options)))
+    problem.warn(*precision.rare_state_warnings(problem, solution.all_options))
     if all(each.states for each in options.decisions):
         problem.warn(*solution.allowed.doubts(options, outcomes.means >= outcomes.means[solution.position]))
     return solution
 
 
-def _best(outcomes: Outcomes, mask: np.ndarray) -> int:
-    return int(np.where(mask, outcomes.means, -np.inf).argmax())
-
-
 def solve_among(problem: Problem, options: Options, first_round: int = 0, stressed: bool | None = None) -> Solution:
     """One stage, with its options listed."""
     permitted = allowed(problem, options).require_any(options)
-    if precision.rare_events_matter(problem, options) if stressed is None else stressed:
+    if stressed is None:
+        stressed = precision.rare_events_matter(problem, options)
+    if stressed:
         problem.warn(precision.rare_event_warning(problem, reweighted=True))
-        stressed = True
-    outcomes = precision.sample_enough(
-        lambda rounds: problem.sample(options, Sampling(rounds, stressed=bool(stressed))),
-        first_round,
-        problem.most_rounds(options),
-    )
-    return Solution(options, outcomes, permitted, _best(outcomes, permitted.mask))
+    outcomes = precision.sample_enough(problem, options, first_round, stressed)
+    return Solution(options, outcomes, permitted, outcomes.best_among(permitted.mask))
 
 
 def _at_once(problem: Problem) -> Solution:
@@ -85,7 +81,7 @@ def _at_once(problem: Problem) -> Solution:
 
 def _in_stages(problem: Problem) -> Solution:
     stages = search.grids(problem, {})
-    everything = reduce(Options.__mul__, stages)
+    everything = Options.combined(stages)
     permitted = allowed(problem, everything).require_any(everything)
     if precision.rare_events_matter(problem, everything):
         problem.warn(precision.rare_event_warning(problem, reweighted=False))
@@ -95,14 +91,13 @@ def _in_stages(problem: Problem) -> Solution:
                 problem.warn(
                     f"In a diagram with stages, '{each.name}' is chosen to the nearest {levels[1] - levels[0]:.2g}."
                 )
-    for rounds in dict.fromkeys(min(each, problem.most_rounds(everything)) for each in (4, 16)):
+    # A first option is allowed as far as its most lenient sequel is.
+    by_first = permitted.shortfall.reshape(stages[0].count, -1)
+    lenient = np.arange(len(by_first)) * by_first.shape[1] + by_first.argmin(axis=1)
+    first = replace(permitted, chances=permitted.chances[:, lenient], errors=permitted.errors[:, lenient])
+    for rounds in problem.affordable_rounds(everything, 4, 16):
         plan = induce(problem, stages, permitted.mask, Sampling(range(rounds)))
-        # A first option is allowed as far as its most lenient sequel is.
-        lenient = permitted.shortfall.reshape(stages[0].count, -1).argmin(axis=1) + np.arange(
-            0, everything.count, everything.count // stages[0].count
-        )
-        first = replace(permitted, chances=permitted.chances[:, lenient], errors=permitted.errors[:, lenient])
-        outcomes, best = plan.outcomes, _best(plan.outcomes, first.mask)
+        outcomes, best = plan.outcomes, plan.outcomes.best_among(first.mask)
         if (
             outcomes.errors[best] <= precision.WANTED_PRECISION * abs(outcomes.means[best])
             and not outcomes.tied_with(best).any()
