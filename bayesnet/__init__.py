@@ -4,13 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bayesnet.diagram import Diagram, load
-from bayesnet.errors import BayesnetError, BayesnetWarning, SpecError
+from bayesnet.errors import BayesnetError, BayesnetWarning, EmulatorError, SpecError
 
 if TYPE_CHECKING:
     from bayesnet.decision.from_draws import Draws
     from bayesnet.fit import Fit, open_fit
 
-__all__ = ["BayesnetError", "BayesnetWarning", "Diagram", "Draws", "Fit", "SpecError", "load", "open_fit"]
+__all__ = [
+    "BayesnetError",
+    "BayesnetWarning",
+    "Diagram",
+    "Draws",
+    "EmulatorError",
+    "Fit",
+    "SpecError",
+    "load",
+    "open_fit",
+]
 
 # These take a second to import, which checking a spec should not wait for.
 _HOME_OF = {"Draws": "bayesnet.decision.from_draws", "Fit": "bayesnet.fit", "open_fit": "bayesnet.fit"}

@@ -86,6 +86,10 @@ class NumpyBackend:
     def indicator(self, condition: Array) -> Array:
         return np.asarray(condition, dtype=float)
 
+    def times(self, stack: Array, matrix: Array) -> Array:
+        """stack @ matrix, as one product and not one for each member of the stack."""
+        return np.tensordot(stack, matrix, axes=1)
+
     def cholesky(self, matrix: Array) -> Array:
         """Lower factors. A matrix that has none gives NaN, and spares the rest of its batch."""
         try:

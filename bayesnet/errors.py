@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,14 @@ class SpecError(BayesnetError):
         return "\n".join(map(str, self.faults))
 
 
+class EmulatorError(BayesnetError):
+    """An emulator failed its validation. `check` holds the figures, and `validations` each left-out run."""
+
+    def __init__(self, message: str, check: Any = None, validations: dict | None = None) -> None:
+        super().__init__(message)
+        self.check, self.validations = check, validations or {}
+
+
 class BayesnetWarning(UserWarning):
     """Trouble that stands on top of an answer."""
 
@@ -63,3 +73,9 @@ def suggestion(word: object, known: Iterable[object]) -> str:
 def listing(words: Iterable[object]) -> str:
     *first, last = map(str, words)
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise BayesnetError(f"{name} must be a whole number, {least} or more, but is {value!r}")
+    return int(value)

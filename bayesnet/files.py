@@ -34,6 +34,12 @@ def staged(folder: Path) -> Iterator[Path]:
             each.replace(folder / each.name)
 
 
+def require_new(path: Path) -> Path:
+    if path.exists():
+        raise BayesnetError(f"{path} is there already, and is left alone; name another file with --out")
+    return path
+
+
 def write_whole(path: PathLike, content: str | bytes) -> Path:
     path = Path(path)
     with staged(path.parent) as scratch:

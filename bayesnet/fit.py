@@ -19,7 +19,7 @@ from bayesnet.decision.sweep import Sweep, sweep
 from bayesnet.diagram import Diagram
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.files import PathLike, output_path, staged, write_whole
-from bayesnet.inference import checks, groups, storage, weighing
+from bayesnet.inference import checks, emulator_checks, groups, storage, weighing
 from bayesnet.inference.calibration import Calibration
 from bayesnet.report.findings import Findings
 from bayesnet.results import Check, Result, announce
@@ -49,7 +49,7 @@ class Fit:
 
     @property
     def diagram(self) -> Diagram:
-        return Diagram(self._spec)
+        return Diagram(self._calibration.model.declared, self._calibration.model)
 
     @property
     def seed(self) -> int:
@@ -58,13 +58,15 @@ class Fit:
     @cached_property
     def warnings(self) -> list[str]:
         """Trouble in the calibration or the emulators. It also stands on every result."""
-        return [*self._calibration.warnings, *checks.emulators(self._calibration.model).warnings]
+        return [*self._calibration.warnings, *emulator_checks.check(self._calibration.model).warnings]
 
     @property
     def notes(self) -> list[str]:
         """How it was fitted."""
         how = [f"{listing(each.observations)}: fitted by {each.sampler}." for each in self._calibration.records]
-        return [*how, *self._calibration.notes] or ["No data inform this diagram, so its posterior is its prior."]
+        how = how or ["No data inform this diagram, so its posterior is its prior."]
+        on_runs = [note for each in self._calibration.model.surrogates.values() for note in each.notes]
+        return [*how, *self._calibration.notes, *on_runs]
 
     @cached_property
     def idata(self) -> xr.DataTree:
@@ -73,8 +75,7 @@ class Fit:
 
     def _shown[T: Result](self, result: T) -> T:
         result.warnings = list(dict.fromkeys([*self.warnings, *result.warnings]))
-        announce(result.warnings)
-        return result
+        return result.announced()
 
     def _population(self, given: float | None) -> float:
         return self._spec.population if given is None else information.checked_population(given)
@@ -251,7 +252,7 @@ class Fit:
         choices = [self.decide(each.name) for each in self._spec.criteria]
         found = {
             "convergence": checks.convergence(calibration, idata),
-            "emulators": checks.emulators(calibration.model),
+            "emulators": emulator_checks.check(calibration.model),
             "prior_predictive": checks.prior_predictive(calibration, idata),
             "leave_one_out": checks.leave_one_out(calibration, idata),
             "conflict": checks.conflict(calibration),
@@ -266,7 +267,7 @@ class Fit:
         comparison = self.compare() if self._spec.criteria else None
         perfect, rankings, skipped = information.overview(comparison.choices.values() if comparison else ())
         return Findings(
-            spec=self._spec,
+            spec=self._calibration.model.declared,
             seed=self.seed,
             notes=[*self.notes, *skipped],
             fit_warnings=self.warnings,
@@ -282,7 +283,7 @@ class Fit:
             rivals=self.rivals(),
             checks=self.checks,
             idata=self.idata,
-            validations={name: each.validation for name, each in self._calibration.model.emulators.items()},
+            validations=emulator_checks.validations(self._calibration.model),
             versions=storage.versions(),
         )
 

@@ -1,5 +1,6 @@
 """Progress bars for waits that turn out to be long. They go to a terminal or a notebook, never into a log."""
 
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,11 @@ def is_shown() -> bool:
 
     console = Console(stderr=True)
     return _wanted.get() and (console.is_terminal or console.is_jupyter)
+
+
+def tell(message: str) -> None:
+    """Say at once what cannot wait for the results, as before a long wait that the user may want to stop."""
+    print(message, file=sys.stderr, flush=True)
 
 
 class Bar:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import pandas as pd
 
@@ -34,6 +34,10 @@ class Result:
     @property
     def headline(self) -> str:
         raise NotImplementedError
+
+    def announced(self) -> Self:
+        announce(self.warnings)
+        return self
 
     def _frame(self) -> pd.DataFrame | None:
         return getattr(self, "table", None)

@@ -1,7 +1,9 @@
 import os
+import shutil
 from textwrap import dedent
 
 import pytest
+from oracles import ROOT
 
 import bayesnet as bn
 from bayesnet.cli import main
@@ -22,6 +24,13 @@ def load(tmp_path):
         return bn.load(tmp_path / "spec.yaml")
 
     return load
+
+
+@pytest.fixture(params=sorted(each.name for each in (ROOT / "specs").glob("*.yaml")))
+def example(request, tmp_path_factory):
+    """Each shipped spec, in a copy of its folder, since some write their runs there."""
+    ignored = shutil.ignore_patterns("cooling_runs.*")
+    return shutil.copytree(ROOT / "specs", tmp_path_factory.mktemp("copy") / "specs", ignore=ignored) / request.param
 
 
 @pytest.fixture

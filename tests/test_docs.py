@@ -28,6 +28,11 @@ def test_the_tutorial_runs(monkeypatch, capsys):
 
 
 def test_the_reference_names_all_of_the_language():
-    words = set(re.findall(r"\w+", (ROOT / "docs/language.md").read_text(encoding="utf-8")))
+    words = {
+        word
+        for page in (ROOT / "docs").glob("*.md")
+        for word in re.findall(r"`[^`\n]+`", page.read_text(encoding="utf-8"))
+    }
+    words = set(re.findall(r"\w+", " ".join(words)))
     keys = {key for section in SECTIONS.values() for key in section.schema.model_fields}
     assert {*FAMILIES, *FUNCTIONS, *SECTIONS, *keys} - words == set()

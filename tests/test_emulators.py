@@ -1,16 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.optimize import approx_fprime
 from scipy.stats import qmc
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct, Matern
 
 from bayesnet.arrays import NUMPY
-from bayesnet.emulation.emulator import Emulator
-from bayesnet.emulation.fitting import Settings
+from bayesnet.emulation.emulator import Emulator, Settings
 from bayesnet.emulation.kernels import KERNELS
+from bayesnet.emulation.kriging import Form, Kriging
 from bayesnet.emulation.paths import evaluate_paths
 from bayesnet.emulation.processes import Conditioned, Stationary
-from bayesnet.emulation.runs import Runs
+from bayesnet.emulation.runs import Axes, Runs
 
 
 def simulator(x):
@@ -22,18 +25,28 @@ def design(count, seed=1):
 
 
 def moments(emulator, x):
-    points = emulator.process().at(x)
-    return points.mean, np.sqrt(emulator.process().variance(points))
+    assert not emulator.settings.logged_output
+    return emulator.moments(x)
 
 
 def test_it_is_the_gaussian_process_that_scikit_learn_gives():
-    runs, new = Runs.standardise(x := design(25), simulator(x)), design(6, seed=2)
-    process = Emulator(runs, Settings([0.4, 0.7, 2], 1.0, 1e-6, True, True)).process()
+    x, new = design(25), design(6, seed=2)
+    settings = Settings([0.4, 0.7, 2], 1.0, 1e-6, 0, "matern52", "linear", [False] * 3)
+    emulator = Emulator(x, simulator(x), np.ones(25), settings)
+    runs, process = emulator.runs, emulator.process()
     peer = GaussianProcessRegressor(Matern([0.4, 0.7, 2], nu=2.5) + 1e6 * DotProduct(), alpha=1e-6, optimizer=None)
-    mean, covariance = peer.fit(runs.inputs, runs.outputs).predict(runs.to_unit(NUMPY, new), return_cov=True)
+    mean, covariance = peer.fit(runs.inputs, runs.outputs).predict(runs.axes.to_unit(NUMPY, new), return_cov=True)
     points = process.at(new)
     assert points.mean == pytest.approx(runs.output_centre + runs.output_scale * mean, abs=1e-5)
     assert process.covariance(points, points) == pytest.approx(runs.output_scale**2 * covariance, abs=1e-6)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_the_slope_of_the_likelihood_is_its_finite_difference(kernel):
+    x, logs = design(30), np.log([0.4, 0.7, 2, 1e-3])
+    runs = Runs.standardise(Axes.of(x), x, simulator(x), np.linspace(0.5, 2, 30))
+    numeric = approx_fprime(logs, lambda at: Kriging(runs, Form(kernel, "linear"), at).misfit, 1e-6)
+    assert Kriging(runs, Form(kernel, "linear"), logs).slope_and_curvature()[0] == pytest.approx(numeric, abs=1e-3)
 
 
 def test_it_is_accurate_and_honest_and_finds_what_matters():
@@ -44,13 +57,69 @@ def test_it_is_accurate_and_honest_and_finds_what_matters():
     assert np.argmax(emulator.settings.lengthscales) == 2
 
 
+@pytest.mark.parametrize(
+    ("output", "chosen"),
+    [
+        (simulator, {"kernel": "squared_exponential", "logged_output": False}),
+        (lambda x: np.exp(6 * x[:, 0] * x[:, 1] + np.sin(5 * x[:, 2])), {"logged_output": True}),
+        (
+            lambda x: abs(x[:, 0] - 0.5) + abs(np.sin(9 * x[:, 1])) - 1,
+            {"kernel": ("matern32", "exponential", "matern52")},
+        ),
+    ],
+    ids=["smooth", "multiplicative", "kinked"],
+)
+def test_cross_validation_finds_the_form(output, chosen):
+    settings = Emulator.fit(x := design(150), output(x)).settings
+    for key, wanted in chosen.items():
+        assert getattr(settings, key) in (wanted if isinstance(wanted, tuple) else (wanted,))
+
+
+def test_intervals_hold_on_average_over_small_designs():
+    def wavy(x):
+        return np.sin(5 * x[:, 0] * x[:, 1]) + abs(x[:, 2] - 0.3) - 1
+
+    new, shares = design(300, seed=99), []
+    for seed in range(12):
+        mean, sd = moments(Emulator.fit(x := design(25, seed), wavy(x)), new)
+        shares.append(np.mean(abs(mean - wavy(new)) < 1.96 * sd))
+    assert 0.9 < np.mean(shares) < 0.99
+
+
 def test_leave_one_out_is_what_leaving_one_out_gives():
-    emulator = Emulator.fit(x := design(20), simulator(x))
-    runs = emulator.runs
-    others = runs.subset(np.arange(1, 20))
-    mean, sd = moments(Emulator(others, emulator.settings), runs.inputs[:1] * runs.input_span + runs.input_centre)
-    assert emulator.validation.predicted[0] == pytest.approx(mean[0], abs=1e-6)
-    assert emulator.validation.sd[0] == pytest.approx(sd[0], rel=1e-3)
+    x = np.vstack([[0.5] * 3, design(20)])
+    whole = Emulator(
+        x, simulator(x), np.ones(21), Settings([0.4, 0.7, 2], 2, 1e-9, 0, "matern52", "linear", [False] * 3)
+    )
+    others = Emulator(x[1:], simulator(x[1:]), np.ones(20), whole.settings)
+    mean, sd = moments(others, x[:1])
+    assert whole.validation.predicted[0] == pytest.approx(mean[0], abs=1e-6)
+    assert whole.validation.sd[0] / whole.sd == pytest.approx(sd[0] / others.sd, rel=1e-3)
+
+
+def test_many_runs_are_fitted_through_a_few_and_all_of_them_count():
+    x, new, rng = design(6_000), design(500, seed=2), np.random.default_rng(1)
+    emulator = Emulator.fit(x, simulator(x) + 0.3 * rng.standard_normal(6_000), noise=np.ones(6_000))
+    mean, sd = moments(emulator, new)
+    assert 0 < emulator.settings.anchors <= 500
+    assert np.std(mean - simulator(new)) < 0.3 / 10, "its anchors alone would leave about a quarter of the noise"
+    assert np.mean(abs(mean - simulator(new)) < 1.96 * sd) > 0.85
+    assert np.sqrt(emulator.noise_variance[0]) == pytest.approx(0.3, rel=0.12)
+
+
+def test_the_sparse_form_with_every_run_as_an_anchor_is_the_exact_one():
+    x, new = design(40), design(20, seed=2)
+    settings = Settings([0.4, 0.7, 2], 1.0, 1e-3, 0, "matern52", "linear", [False] * 3)
+    exact, sparse = (Emulator(x, simulator(x), np.ones(40), replace(settings, anchors=each)) for each in (0, 40))
+    assert np.array(moments(sparse, new)) == pytest.approx(np.array(moments(exact, new)), abs=1e-6)
+    assert np.array(sparse.left_out) == pytest.approx(np.array(exact.left_out), abs=1e-5)
+
+
+def test_an_input_that_was_run_on_the_log_scale_is_fitted_on_it():
+    x, new = 10 ** (4 * design(40) - 2), 10 ** (3.6 * design(200, seed=2) - 1.8)
+    emulator = Emulator.fit(x, simulator(np.log10(x) / 4))
+    assert np.std(moments(emulator, new)[0] - simulator(np.log10(new) / 4)) < 0.01
+    assert np.isfinite(moments(emulator, np.array([[0.0, -1, 1]]))).all()
 
 
 def test_units_and_offsets_do_not_matter():
@@ -66,7 +135,7 @@ def test_units_and_offsets_do_not_matter():
 )
 def test_simple_outputs_and_a_constant_input(output):
     x, new = design(20) * [1, 1, 0], design(5, seed=2) * [1, 1, 0]
-    mean, sd = moments(Emulator.fit(np.vstack([x, x[:3]]), output(np.vstack([x, x[:3]]))), new)
+    mean, sd = moments(Emulator.fit(x, output(x)), new)
     assert mean == pytest.approx(output(new), abs=1e-6)
     assert sd.max() < 1e-6
 
@@ -85,9 +154,15 @@ def conditioned(kernel):
     return Conditioned(process, design(40), values=np.zeros(40))
 
 
-@pytest.mark.parametrize("kernel", [*KERNELS, "emulator"])
+@pytest.mark.parametrize("kernel", [*KERNELS, "emulator", "sparse"])
 def test_paths_have_the_exact_variance_and_nearly_the_exact_correlation(kernel):
-    process = Emulator.fit(x := design(150), simulator(x)).process() if kernel == "emulator" else conditioned(kernel)
+    if kernel in KERNELS:
+        process = conditioned(kernel)
+    else:
+        settings = Settings(
+            [0.6, 1.5, 4], 3, 1e-6, 0, "matern52", "linear", [False] * 3, anchors=40 * (kernel == "sparse")
+        )
+        process = Emulator(x := design(150), simulator(x), np.ones(150), settings).process()
     new = np.array([[0.5, 0.5, 0.5], [0.51, 0.5, 0.5], [0.6, 0.55, 0.4], [1.2, 0.1, 0.9]])
     rng, points = np.random.default_rng(1), process.at(new)
     paths = np.vstack(

@@ -16,9 +16,8 @@ from bayesnet.numbers import rounded, with_error
 FIRST, BEAM = ROOT / "specs/first.yaml", ROOT / "specs/emulator.yaml"
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "specs").glob("*.yaml")), ids=lambda path: path.stem)
-def test_each_example_runs_cleanly_and_reopens_with_the_same_answers(command, tmp_path, path):
-    code, printed = command("run", path, "--out", tmp_path, "--seed", 1)
+def test_each_example_runs_cleanly_and_reopens_with_the_same_answers(command, tmp_path, example):
+    code, printed = command("run", example, "--out", tmp_path, "--seed", 1)
     results = json.loads((tmp_path / "results.json").read_text(encoding="utf-8"))
     assert (code, [each for each in results["warnings"] if "constraints allow now" not in each]) == (0, []), printed
     page = (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -3,7 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
-from oracles import ROOT, assert_moments, condition, matern52, posterior, samplers
+from oracles import assert_moments, condition, matern52, posterior, samplers
 from pytensor.graph.basic import equal_computations
 from pytensor.graph.traversal import graph_inputs
 from scipy import stats
@@ -152,9 +152,8 @@ def test_a_hierarchy_is_not_centred_and_cuts_are_not_hidden(load):
     assert [each.name for each in model.deterministics] == ["site"]
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "specs").glob("*.yaml")), ids=lambda path: path.stem)
-def test_each_example_is_one_model_whose_variables_keep_their_names(path):
-    diagram = bn.load(path)
+def test_each_example_is_one_model_whose_variables_keep_their_names(example):
+    diagram = bn.load(example)
     model = diagram.to_pymc(future=True)
     names = {name for name, node in diagram.spec.nodes.items() if not node.owner and node.role != "study"}
     assert names <= set(model.named_vars)

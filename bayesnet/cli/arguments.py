@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bayesnet.cli import commands
+from bayesnet.cli import commands, runs
 
 
 class _Version(Action):
@@ -14,6 +14,32 @@ class _Version(Action):
 
         print(f"bayesnet {version('bayesnet')}")
         parser.exit()
+
+
+def _add_pool(own: ArgumentParser) -> None:
+    own.add_argument("--workers", type=int, help="simulator runs at once on this machine (default: one for each core)")
+    own.add_argument("--scheduler", metavar="ADDRESS", help="make simulator runs on this Dask cluster")
+
+
+def _add_run_commands(add: Callable[..., ArgumentParser]) -> None:
+    design = add(runs.design)
+    design.add_argument("--emulator", metavar="NAME", help="needed if several have a design")
+    design.add_argument("--out", type=Path, metavar="FILE.csv", help="default: the emulator's own 'runs'")
+    emulate, match, refine = add(runs.emulate), add(runs.match), add(runs.refine)
+    emulate.add_argument("--retry", action="store_true", help="try the failed runs again")
+    match.add_argument("--waves", type=int, help="in all, counting those made before (default: 3)")
+    match.add_argument("--cutoff", type=float, help="default: 3, or more for many rows")
+    match.add_argument("--observations", nargs="*", metavar="NAME", help="match only these")
+    refine.add_argument("--criterion", metavar="NAME")
+    refine.add_argument("--stages", type=int, help="in all, counting those made before (default: 5)")
+    for own in (match, refine):
+        own.add_argument("--runs", type=int, help="to add each time")
+        own.add_argument("--seed", type=int)
+        own.add_argument("--out", type=Path, metavar="FILE.csv", help="for the next runs, if you make them yourself")
+    for own in (emulate, match, refine):
+        own.add_argument("--plot", type=Path, metavar="FILE.png")
+        own.add_argument("--json", action="store_true", help="print JSON in place of tables")
+        _add_pool(own)
 
 
 def parser() -> ArgumentParser:
@@ -34,12 +60,15 @@ def parser() -> ArgumentParser:
             own.add_argument("--sampler", help="auto (the default), nuts or laplace")
             own.add_argument("--observations", nargs="*", metavar="NAME", help="fit only these")
             own.add_argument("--json", action="store_true", help="print JSON in place of tables")
+            _add_pool(own)
         return own
 
     add(commands.check)
     add(commands.draw).add_argument("--out", type=Path, required=True, metavar="FILE", help=".svg, .png, .pdf or .dot")
     add(commands.run, fits=True).add_argument("--out", type=Path, required=True, metavar="FOLDER")
     add(commands.fit, fits=True).add_argument("--out", type=Path, required=True, metavar="FILE.nc")
+
+    _add_run_commands(add)
 
     convert = add(commands.convert)
     convert.add_argument("--out", type=Path, required=True, metavar="FILE.xml")

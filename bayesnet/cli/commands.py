@@ -17,19 +17,24 @@ if TYPE_CHECKING:
     from bayesnet.fit import Fit
 
 _OWN_OUTCOMES = ("benefits", "costs", "effects", "willingness_to_pay")
-_FIT_OPTIONS = ("seed", "draws", "chains", "sampler", "observations")
+_FIT_OPTIONS = ("seed", "draws", "chains", "sampler", "observations", "workers", "scheduler")
+
+
+def options_in(arguments: Namespace, *keys: str) -> dict[str, Any]:
+    """Those that were given, so that the library's defaults hold for the rest."""
+    return {key: getattr(arguments, key) for key in keys if getattr(arguments, key) is not None}
 
 
 def _is_saved_fit(arguments: Namespace) -> bool:
     return arguments.spec.suffix == ".nc" or (arguments.spec / "fit.nc").is_file()
 
 
-def _diagram(arguments: Namespace) -> bn.Diagram:
+def diagram_of(arguments: Namespace) -> bn.Diagram:
     return bn.open_fit(arguments.spec).diagram if _is_saved_fit(arguments) else bn.load(arguments.spec)
 
 
 def _fit(arguments: Namespace) -> "Fit":
-    options = {key: getattr(arguments, key) for key in _FIT_OPTIONS if getattr(arguments, key) is not None}
+    options = options_in(arguments, *_FIT_OPTIONS)
     if not _is_saved_fit(arguments):
         diagram = bn.load(arguments.spec)
         for warning in diagram.warnings if arguments.command is not run else ():
@@ -44,7 +49,7 @@ def _fit(arguments: Namespace) -> "Fit":
 
 def check(arguments: Namespace) -> None:
     """Find the faults in a spec and its tables."""
-    diagram = _diagram(arguments)
+    diagram = diagram_of(arguments)
     spec = diagram.spec
     show_warnings(diagram.warnings)
     roles = Counter(node.role for node in spec.nodes.values() if not node.owner)
@@ -56,7 +61,7 @@ def check(arguments: Namespace) -> None:
 
 def draw(arguments: Namespace) -> None:
     """Draw the influence diagram."""
-    _diagram(arguments).draw(arguments.out)
+    diagram_of(arguments).draw(arguments.out)
     say(f"Wrote {arguments.out}")
 
 
@@ -80,7 +85,7 @@ def run(arguments: Namespace) -> None:
 
 def convert(arguments: Namespace) -> None:
     """Write a discrete diagram as BIFXML."""
-    say(f"Wrote {_diagram(arguments).to_bifxml(arguments.out, arguments.criterion)}")
+    say(f"Wrote {diagram_of(arguments).to_bifxml(arguments.out, arguments.criterion)}")
 
 
 def fit(arguments: Namespace) -> None:

@@ -18,7 +18,7 @@ from bayesnet.report.findings import Findings, as_json
 from bayesnet.results import Result, distinct
 
 
-def _answer(
+def answer(
     as_data: bool, data: Any, warnings: Iterable[str], shown: Iterable[tables.Table], sentences: Iterable[str]
 ) -> None:
     if as_data:
@@ -63,7 +63,7 @@ def findings(found: Findings) -> None:
     )
     shown = [*_parameters(parameters, found.rivals), *(_choices(found.comparison) if found.comparison else ())]
     shown += [tables.of_information(found.information)] if found.information else []
-    _answer(
+    answer(
         False, None, found.warnings, shown, [each.headline for each in (*found.choices, *found.sweeps, *found.rankings)]
     )
 
@@ -71,28 +71,28 @@ def findings(found: Findings) -> None:
 def calibration(fit: Fit, as_data: bool) -> None:
     table, rivals, warnings = fit.summary(), fit.rivals(), fit.warnings
     data = {"warnings": warnings, "notes": fit.notes, "seed": fit.seed, "parameters": table, "rivals": rivals}
-    _answer(as_data, data, warnings, _parameters(table, rivals), fit.notes)
+    answer(as_data, data, warnings, _parameters(table, rivals), fit.notes)
 
 
 def prediction(samples: xr.DataArray, as_data: bool) -> None:
     table, warnings = summarise(samples), samples.attrs["warnings"]
     title = f"{samples.name} ({samples.attrs['units']})" if "units" in samples.attrs else str(samples.name)
     shown = tables.of_estimates(title, table, {"mean": "se"})
-    _answer(as_data, {"warnings": warnings, "node": samples.name, "table": table}, warnings, [shown], [])
+    answer(as_data, {"warnings": warnings, "node": samples.name, "table": table}, warnings, [shown], [])
 
 
 def estimate(result: Estimate, as_data: bool) -> None:
     shown = tables.of_estimates(str(result.action.name), result.table, {"action": "action_se", "expected": "se"})
-    _answer(as_data, result, result.warnings, [shown], [result.headline])
+    answer(as_data, result, result.warnings, [shown], [result.headline])
 
 
 def comparison(compared: Comparison, as_data: bool) -> None:
     data = {"warnings": compared.warnings, "decisions": compared.choices, "comparison": compared}
-    _answer(as_data, data, compared.warnings, _choices(compared), [each.headline for each in compared.choices.values()])
+    answer(as_data, data, compared.warnings, _choices(compared), [each.headline for each in compared.choices.values()])
 
 
 def sweeps(results: list[Sweep], as_data: bool) -> None:
-    _answer(
+    answer(
         as_data,
         {"sweeps": results},
         _warnings(results),
@@ -104,4 +104,4 @@ def sweeps(results: list[Sweep], as_data: bool) -> None:
 def information(perfect: list[Information], rankings: list[Ranking], as_data: bool) -> None:
     results = [*perfect, *rankings]
     data = {"information": perfect, "rankings": rankings}
-    _answer(as_data, data, _warnings(results), map(tables.of_ranking, rankings), [each.headline for each in results])
+    answer(as_data, data, _warnings(results), map(tables.of_ranking, rankings), [each.headline for each in results])

@@ -95,7 +95,9 @@ def log_likelihoods(likelihood: Likelihood) -> dict[str, np.ndarray]:
 
 def chunks(part: Part, count: int, cells_each: int = 1, fewest: int = 1) -> Iterator[slice]:
     """Batches whose arrays stay small, however many rows and sites there are."""
-    step = max(_CELLS_AT_ONCE // (part.cells * cells_each), fewest)
+    # Many observations and functions make many small arrays, which only a long batch pays for.
+    pieces = max(sum(len(plan.sites) for plan in part.plans) // 4, 1)
+    step = max(_CELLS_AT_ONCE * min(pieces, 25) // (part.cells * cells_each), fewest)
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 

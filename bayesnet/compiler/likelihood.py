@@ -12,6 +12,7 @@ from bayesnet.arrays import ROW, Array, Backend, Named, Values, apply, evaluate
 from bayesnet.compiler.gaussian import NormalGroup, NormalRows, join, normal_group, spread
 from bayesnet.compiler.plan import Plan, plan_rows
 from bayesnet.compiler.replay import Model, replay, stacked
+from bayesnet.emulation.emulator import Emulator
 from bayesnet.emulation.kernels import KERNELS
 from bayesnet.emulation.processes import JITTER, Conditioned, Points, Process
 from bayesnet.spec.distribution import Distribution
@@ -70,10 +71,14 @@ class Part:
     @cached_property
     def cells(self) -> int:
         """About how many numbers the likelihood of one draw takes."""
-        sites = sum(len(each) for plan in self.plans for each in plan.sites.values())
-        emulators = [self.model.emulators.get(name) for plan in self.plans for name in plan.sites]
-        runs = max((len(each.runs) for each in emulators if each), default=0)
+        plans = [each for plan in self.plans for each in plan.sites.values()]
+        sites = sum({each.key or index: len(each) for index, each in enumerate(plans)}.values())
+        runs = max((len(each.solution.anchors) for each in self.emulators), default=0)
         return sites * (sites + runs) + sum(plan.cells for plan in self.plans)
+
+    @property
+    def emulators(self) -> list[Emulator]:
+        return [each for name, each in self.model.emulators.items() if any(name in plan.sites for plan in self.plans)]
 
     @property
     def is_costly(self) -> bool:
@@ -106,6 +111,15 @@ def _linked[T](items: Sequence[T], keys: Sequence[Collection[str]]) -> list[list
     for index, item in enumerate(items):
         groups.setdefault(sets[index], []).append(item)
     return list(groups.values())
+
+
+def _joined(xp: Backend, pieces: Sequence[Points]) -> Points:
+    removed, added = (
+        tuple(join(xp, parts, axis=-2) for parts in zip(*each, strict=True))
+        for each in ([piece.removed for piece in pieces], [piece.added for piece in pieces])
+    )
+    inputs, means = [each.inputs for each in pieces], [each.mean for each in pieces]
+    return Points(join(xp, inputs, axis=-2), join(xp, means), removed, added)
 
 
 def error_correlation(xp: Backend, errors: ErrorCorrelation, values: Values, batch: tuple[str, ...]) -> Array:
@@ -160,7 +174,10 @@ class Rows:
         )
         process, at_sites = likelihood.process(node), inputs[..., sites.settings, :]
         if node in self.plan.integrated:
-            points = self.points[node.name] = process.at(at_sites)
+            points = likelihood.seen.get(sites.key) or process.at(at_sites)
+            self.points[node.name] = points
+            if sites.key:
+                likelihood.seen[sites.key] = points
             mean = spread(xp, sites, points.mean) if sites.interpolation is None else process.mean(inputs)
             scale = xp.number(process.prior_variance**0.5)
             return apply(lambda m, z: m + scale * z, Named(mean, dims), self._probe(node))
@@ -211,6 +228,7 @@ class Likelihood:
     ) -> None:
         self.part, self.variables, self.xp, self.frozen_functions = part, variables, variables.xp, frozen_functions
         self.processes: dict[str, Process] = {}  # each function, given its sampled values so far
+        self.seen: dict[tuple | None, Points] = {}  # so that the outputs of one simulator share their work
         self.shared = replay(self.xp, part.shared, dict(known or {}), self)
         self.rows = [Rows(self, plan, self._start(plan)) for plan in part.plans]
         # All sampled values first, since the functions that are integrated out are conditioned on them.
@@ -223,6 +241,7 @@ class Likelihood:
         normal = [rows for rows in self.rows if rows.plan.is_normal and not rows.plan.enumerated]
         self.independent = [rows for rows in self.rows if rows not in normal]
         self.joint_points: dict[str, Points] = {}
+        self.first_sites: dict[str, np.ndarray] = {}  # where a group's members repeat each other's sites
         self.groups = [self._group(members) for members in _linked(normal, [rows.points for rows in normal])]
 
     def _start(self, plan: Plan) -> Values:
@@ -244,9 +263,17 @@ class Likelihood:
         covariances = {}
         for name in dict.fromkeys(name for rows in members for name in rows.points):
             pieces = [rows.points[name] for rows in members if name in rows.points]
-            process = self.processes[name]
-            points = pieces[0] if len(pieces) == 1 else process.at(join(self.xp, [p.inputs for p in pieces], axis=-2))
-            self.joint_points[name], covariances[name] = points, process.joint_covariance(points)
+            process, distinct = self.processes[name], list({id(each): each for each in pieces}.values())
+            points = self.joint_points[name] = _joined(self.xp, distinct)
+            if len(distinct) == len(pieces):
+                covariances[name] = process.joint_covariance(points)
+                continue
+            sizes = [self.xp.static_shape(each.inputs)[-2] for each in distinct]
+            spans = dict(zip(map(id, distinct), np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1]), strict=True))
+            at = np.concatenate([spans[id(each)] for each in pieces])
+            self.first_sites[name] = np.unique(at, return_index=True)[1]
+            jitter = self.xp.number(JITTER * process.prior_variance * np.eye(len(at)))
+            covariances[name] = process.covariance(points, points)[..., at, :][..., at] + jitter
         return normal_group(self.xp, [rows.normal_rows() for rows in members], covariances)
 
     def function_values(self) -> Mapping[str, tuple[Array, Array]]:
@@ -260,6 +287,7 @@ class Likelihood:
             if group.covariances:
                 noise = self.variables.standard_normal(f"{group.members[0].plan.name}.recovery", sum(group.noise_sizes))
                 for name, away in group.recover(noise).items():
+                    away = away[..., self.first_sites.get(name, slice(None))]
                     found[name].append((self.joint_points[name].inputs, self.joint_points[name].mean + away))
         return {
             name: (

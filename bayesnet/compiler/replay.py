@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from bayesnet.arrays import Array, Backend, Named, Values, evaluate
+from bayesnet.compiler.expansion import expand
 from bayesnet.emulation.emulator import Emulator
 from bayesnet.emulation.kernels import KERNELS
 from bayesnet.emulation.processes import Process, Stationary
+from bayesnet.emulation.surrogate import Surrogate
 from bayesnet.spec import nodes
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Function, Node, Random
@@ -48,18 +50,14 @@ def stacked(xp: Backend, values: Sequence[Named], dims: Sequence[str]) -> Array:
 class Model:
     """A spec with its emulators fitted."""
 
-    spec: Spec
-    emulators: Mapping[str, Emulator]
+    declared: Spec
+    surrogates: Mapping[str, Surrogate]  # by simulator
+    spec: Spec  # with surfaces in the place of its emulators
+    emulators: Mapping[str, Emulator]  # by surface
 
     @classmethod
-    def of(cls, spec: Spec) -> "Model":
-        return cls(
-            spec,
-            {
-                node.name: Emulator.fit(node.run_inputs, node.run_outputs, stochastic=node.stochastic)
-                for node in spec.of_type(nodes.Emulator)
-            },
-        )
+    def of(cls, declared: Spec, surrogates: Mapping[str, Surrogate]) -> "Model":
+        return cls(declared, surrogates, *expand(declared, surrogates))
 
     def process(self, xp: Backend, node: Function, shared: Values, batch: Sequence[str]) -> Process:
         """An unknown function as it is known before any observation."""

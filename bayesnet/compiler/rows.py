@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW, Named, Values, aligned, apply, joint_dims
+from bayesnet.compiler.memory import lineages
 from bayesnet.compiler.noise import stream
 from bayesnet.compiler.replay import replay, stacked
 from bayesnet.compiler.worlds import Worlds, from_noise
 from bayesnet.samples import SUMMARY
 from bayesnet.spec.families import FAMILIES
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import STUDY_SIZE, Node, Role, Study
+from bayesnet.spec.nodes import STUDY_SIZE, Function, Node, Role, Study
 from bayesnet.spec.summaries import has_chance_above, rows_of, summarise, summary_names
 
 # The family of the sum of n rows, with its arguments.
@@ -31,7 +32,15 @@ def replay_rows(worlds: Worlds, node: Node, given: Mapping[str, Named], noise: C
     shared = worlds.untouched(parameters)
     own_noise = {each.name: partial(noise, each.name) for each in order if each.role is Role.CHANCE}
     start = {name: shared[name] for name in parameters} | dict(given)
-    return replay(NUMPY, order, start, Worlds(worlds.source, worlds.samples, worlds.watch, own_noise))
+    # The outputs of one simulator share their components, so those are remembered wherever no chance moves them.
+    keys = lineages([each for each in order if each.name not in start], start, {})
+    spec = worlds.source.spec
+    steady = {
+        each.name: keys[each.name]
+        for each in spec.of_type(Function, order)
+        if not any(above.name in own_noise for above in spec.replayed_in_rows(each.inputs, given))
+    }
+    return replay(NUMPY, order, start, Worlds(worlds.source, worlds.samples, worlds.watch, own_noise, lineages=steady))
 
 
 def rows_drawn(spec: Spec, study: Study) -> int:

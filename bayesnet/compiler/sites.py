@@ -9,6 +9,7 @@ from scipy import linalg
 
 from bayesnet.arrays import NUMPY
 from bayesnet.emulation.kernels import KERNELS
+from bayesnet.emulation.runs import spread_out
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Function, Role
 
@@ -20,6 +21,7 @@ class SitePlan:
     settings: np.ndarray  # the setting at which each site lies
     site_of_setting: np.ndarray | None = None
     interpolation: np.ndarray | None = None  # settings × sites
+    key: tuple | None = None  # equal for two observations that surely see the function at the same inputs
 
     def __len__(self) -> int:
         return len(self.settings)
@@ -51,21 +53,15 @@ def plan_sites(spec: Spec, node: Function, given: Mapping[str, np.ndarray], sett
         columns += [values for name, values in given.items() if name in used]
     first, site_of_setting = distinct_rows(columns, settings)
     if len(first) <= 2 * most:
-        return SitePlan(first, site_of_setting)
+        above = spec.replayed_in_rows(node.inputs, given)
+        used = {*node.inputs, *(name for each in above for name in each.inputs)}
+        key = node.name, *((name, given[name][first].tobytes()) for name in sorted(used & given.keys()))
+        return SitePlan(first, site_of_setting, key=None if spec.of_type(Function, above) else key)
 
     places = np.column_stack([each for each in columns if np.ptp(each) > 0])
     places = (places - places.mean(axis=0)) / (0.5 * np.ptp(places, axis=0))
-    chosen = _spread_out(places, most)
+    chosen = np.sort(spread_out(places, most))
     cross = KERNELS["matern52"].correlation(NUMPY, places[chosen], places)
     return SitePlan(
         chosen, interpolation=linalg.solve(cross[:, chosen] + 1e-10 * np.eye(most), cross, assume_a="pos").T
     )
-
-
-def _spread_out(places: np.ndarray, count: int) -> np.ndarray:
-    """Each next place is the one farthest from those already taken."""
-    chosen, nearest = [], np.sum(places**2, axis=1) + 1e6
-    for _ in range(count):
-        chosen.append(int(nearest.argmax()))
-        nearest = np.minimum(nearest, np.sum((places - places[chosen[-1]]) ** 2, axis=1))
-    return np.sort(chosen)

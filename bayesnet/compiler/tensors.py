@@ -75,6 +75,9 @@ class TensorBackend:
     def round(self, value: Array) -> Array:
         return pt.round(value, mode="half_to_even")
 
+    def times(self, stack: Array, matrix: Array) -> Array:
+        return stack @ matrix
+
     def cholesky(self, matrix: Array) -> Array:
         return pt.linalg.cholesky(matrix)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesnet.arrays import Named, Values, apply
 from bayesnet.compiler.replay import Model
-from bayesnet.spec.nodes import Function, Node, Random
+from bayesnet.spec.nodes import GUIDE, Node, Random, Surface
 
 _TOLERATED_SHARE_OUTSIDE = 0.001
 
@@ -50,7 +50,7 @@ class Watch:
     def inputs_of(self, name: str, arguments: Iterable[np.ndarray]) -> None:
         if emulator := self.model.emulators.get(name):
             flat = [np.ravel(each) for each in arguments]
-            shares = [emulator.runs.outside(column, each).mean() for column, each in enumerate(flat)]
+            shares = [emulator.outside(column, each).mean() for column, each in enumerate(flat)]
             extremes = [[reduce.reduce(each) for each in flat] for reduce in (np.fmin, np.fmax)]
             self._seen[name].append((max(map(len, flat)), np.array(shares), *np.array(extremes)))  # type: ignore[arg-type]
 
@@ -65,15 +65,16 @@ class Watch:
     def extrapolations(self, during: str) -> list[str]:
         found = []
         for name, seen in self._seen.items():
-            node, runs = self.model.spec[name], self.model.emulators[name].runs
-            assert isinstance(node, Function)
+            node, axes = self.model.spec[name], self.model.emulators[name].axes
+            assert isinstance(node, Surface)
             sizes, shares, lows, highs = map(np.array, zip(*seen, strict=True))
             for column, (argument, share) in enumerate(zip(node.arguments, sizes @ shares / sizes.sum(), strict=True)):
-                if share > _TOLERATED_SHARE_OUTSIDE:
-                    low, high = runs.limits(column)
+                if share > _TOLERATED_SHARE_OUTSIDE and argument != GUIDE:
+                    low, high = axes.lower[column], axes.upper[column]
                     found.append(
-                        f"The emulator '{name}' is used outside its runs of '{argument}' {during}: {share:.1%} of "
-                        f"the values lie beyond {low:.4g} to {high:.4g} (they span {lows[:, column].min():.4g} to "
-                        f"{highs[:, column].max():.4g}). Add runs there, or narrow the input."
+                        f"The emulator '{node.simulator.name}' is used outside its runs of '{argument}' {during}: "
+                        f"{share:.1%} of the values lie beyond {low:.4g} to {high:.4g} (they span "
+                        f"{lows[:, column].min():.4g} to {highs[:, column].max():.4g}). Add runs there, or narrow the "
+                        "input."
                     )
-        return found
+        return list(dict.fromkeys(found))

@@ -80,12 +80,6 @@ def read_observed(spec: Spec, name: str, value: Any) -> list[float]:
     raise BayesnetError(f"give the {rows_of(node)} rows of '{name}' for each arm; its rule uses their {listing(names)}")
 
 
-def function_of(spec: Spec, node: Node) -> Function | None:
-    """The unknown function that an emulator or a discrepancy stands for."""
-    part = spec.nodes.get(f"{node.name}.process") if node.role is Role.DISCREPANCY and not node.owner else node
-    return part if isinstance(part, Function) else None
-
-
 def function_shape(problem: Problem, function: Function, options: Options, sampling: Sampling) -> list[Feature]:
     """The main ways in which a function varies, at inputs such as the future will give it."""
     given, rng = {}, np.random.default_rng(0)
@@ -95,7 +89,9 @@ def function_shape(problem: Problem, function: Function, options: Options, sampl
         inputs = np.unique(inputs[rng.integers(len(inputs), size=500)], axis=0)
         probes = inputs[np.unique(np.linspace(0, len(inputs) - 1, _PROBES).astype(int))]
         given = {name: Named(column, (ROW,)) for name, column in zip(function.inputs, probes.T, strict=True)}
-    scale = [name for name in [f"{function.owner}.sd"] if name in problem.spec.nodes]
+    scale = [
+        name for name in [f"{function.owner}.sd"] if name in problem.spec.nodes and function.role is Role.DISCREPANCY
+    ]
     found = problem.simulator.run([function.name, *scale], given, sampling).values
     values = np.prod(np.broadcast_arrays(*(each.over((SAMPLE, ROW)) for each in found.values())), axis=0)
     values = values - values.mean(axis=0)
@@ -106,8 +102,7 @@ def function_shape(problem: Problem, function: Function, options: Options, sampl
 
 def revealed(problem: Problem, names: Sequence[str], options: Options, sampling: Sampling) -> list[Feature]:
     """What is known before any decision. To know an emulator or a discrepancy is to know the whole function."""
-    functions = {name: function for name in names if (function := function_of(problem.spec, problem.spec[name]))}
+    functions = {name: found for name in names if (found := problem.spec.functions_of(problem.spec[name]))}
     values = observed(problem, [name for name in names if name not in functions], Options(), sampling)
-    return values + [
-        each for function in functions.values() for each in function_shape(problem, function, options, sampling)
-    ]
+    distinct = dict.fromkeys(function for found in functions.values() for function in found)
+    return values + [each for function in distinct for each in function_shape(problem, function, options, sampling)]

@@ -11,7 +11,6 @@ from bayesnet.decision import informed, search
 from bayesnet.decision.advantage import Informed
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.constraints import is_uncertain
-from bayesnet.decision.features import function_of
 from bayesnet.decision.montecarlo import errors_in
 from bayesnet.decision.pricing import price
 from bayesnet.decision.problem import Problem
@@ -130,7 +129,7 @@ def as_known_beforehand(spec: Spec, names: Sequence[str], size: int | None) -> l
     for node in map(spec.__getitem__, names):
         if isinstance(node, Evidence):
             raise BayesnetError(f"'{node.name}' is already known; to value new data, add a study")
-        above = [] if function_of(spec, node) else spec.decisions_above(node)
+        above = [] if spec.functions_of(node) else spec.decisions_above(node)
         if isinstance(node, Study):
             in_force = {each.name: np.full(node.arms, each.current) for each in above if each.current is not None}
             node = replace(node, given={**node.given, **in_force}, size=int(size or node.size))
@@ -208,12 +207,17 @@ def value_of_information(
 def _each_alone(problem: Problem) -> list[list[str]]:
     """Each unknown that bears on the criterion, and each study that can be run beforehand."""
     spec = problem.spec
-    nodes = [
-        spec[node.owner] if node.owner and spec[node.owner].role is Role.DISCREPANCY else node
-        for node in map(spec.__getitem__, informed.perfect(problem))
-    ]
+    groups: dict[str, list[str]] = {}
+    for node in map(spec.__getitem__, informed.perfect(problem)):
+        if node.role is not Role.EMULATOR:
+            name = node.owner if node.owner and spec[node.owner].role is Role.DISCREPANCY else node.name
+            groups[name] = [name]
+    for node in problem.upstream:  # outputs that share their components are learned together
+        if node.role is Role.EMULATOR and (functions := spec.functions_of(node)):
+            group = groups.setdefault(functions[0].name, [])
+            group += [node.name] * (not node.owner)
     studies = [each for each in spec.of_type(Study) if all(d.current is not None for d in spec.decisions_above(each))]
-    return [[node.name] for node in dict.fromkeys([*nodes, *studies])]
+    return [*(group or [name] for name, group in groups.items()), *([each.name] for each in studies)]
 
 
 def rank(choice: Choice, groups: Sequence[Sequence[str]] | None, population: float, most_rounds: int = 16) -> Ranking:

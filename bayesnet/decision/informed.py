@@ -71,8 +71,8 @@ def by_sampling(
     mask, refine = allowed(problem, options).require_any(options).mask, refine and refining.can_refine(problem)
     if problem.is_sequential:
         return _regressing(problem, stages, mask, known, most_rounds, refine)
-    functions = {function.name for name in known if (function := features.function_of(spec, spec[name]))}
-    values = [name for name in known if not features.function_of(spec, spec[name])]
+    functions = {function.name for name in known for function in spec.functions_of(spec[name])}
+    values = [name for name in known if not spec.functions_of(spec[name])]
     shaping = {name for each in functions for name in (*spec[each].shared_parents, f"{spec[each].owner}.sd")}
     unknowns = [node for node in spec.upstream([problem.name], values) if isinstance(node, Random | Function)]
     left = tuple(node.name for node in unknowns if node.name not in functions | shaping)

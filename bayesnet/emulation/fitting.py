@@ -1,148 +1,136 @@
-"""Choose an emulator's settings from its runs alone, and check it by leaving each run out."""
+"""Choose an emulator's kernel, trend, nugget and transform by cross-validation, and calibrate its variance by it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg, optimize
 
-from bayesnet.arrays import NUMPY
-from bayesnet.emulation.kernels import KERNELS, distance
-from bayesnet.emulation.processes import JITTER
-from bayesnet.emulation.runs import Runs, trend_basis
-from bayesnet.threads import single_threaded
+from bayesnet.emulation.kriging import LEAST_VARIANCE, Form, Kriging, optimise, typical_log_lengthscale
+from bayesnet.emulation.runs import Runs
 
-KERNEL = KERNELS["matern52"]
-# The sd of a log length scale's prior, on each side. Short scales can explain anything, so they must earn their place.
-_PRIOR_SD_SHORTER, _PRIOR_SD_LONGER = 0.9, 2.0
-_NUGGET_PENALTY = 0.04  # for each unit of its logarithm: the runs must earn an explanation by noise
-_RUNS_FOR_THE_SEARCH = 250
-_FOLDS = 10
+_RUNS_FOR_THE_CHOICE, _RUNS_FOR_THE_SEARCH = 200, 1_000
+_FEWEST_RUNS_REFITTED, _MOST_RUNS_CHOSEN_AGAIN, _MOST_RUNS_REFITTED, _FOLDS = 6, 120, 300, 8
+_MARGIN = 1.2  # of the variance: new points reach further into the corners than a design does
 _MOST_WIDENING = 10  # of the variance; one wild run should not blur all predictions
-_LEAST_VARIANCE = 1e-20
+_NEGLIGIBLE_ERROR = 1e-7
+_ROUGHER = {"matern52": "matern32", "matern32": "exponential"}
 
 
 @dataclass(frozen=True)
-class Settings:
-    """All that was learned from the runs, on their standard scale."""
+class Wishes:
+    """What is not left to cross-validation."""
 
-    lengthscales: list[float]
-    variance: float
-    nugget: float  # as a share of the variance
-    linear_trend: bool
-    nugget_is_noise: bool  # otherwise it is detail of the simulator that the runs are too sparse to show
+    kernel: str | None = None
+    trend: str | None = None
+    transform: str | None = None
+    guided: bool = False
 
 
 @dataclass(frozen=True)
-class LeaveOneOut:
-    """Each run as the others predict it, in the output's units."""
+class Candidate:
+    kriging: Kriging
+    logged: bool  # whether its runs hold the output's logarithm
+    scores: np.ndarray  # the log density of each run when left out, in the output's own units
+    rmse: float
 
-    actual: np.ndarray
-    predicted: np.ndarray
-    sd: np.ndarray
-
-    @property
-    def standardised(self) -> np.ndarray:
-        return (self.actual - self.predicted) / self.sd
-
-    @property
-    def rmse(self) -> float:
-        return float(np.sqrt(np.mean((self.actual - self.predicted) ** 2)))
-
-    @property
-    def relative_rmse(self) -> float:
-        return self.rmse / float(self.actual.std()) if np.ptp(self.actual) else 0.0
-
-    @property
-    def coverage(self) -> float:
-        """Of the 95% intervals."""
-        return float(np.mean(abs(self.standardised) < 1.96))
+    def beats(self, other: "Candidate") -> bool:
+        """By more than chance, and than tuning on the same runs, would give."""
+        gains = self.scores - other.scores
+        return bool(gains.sum() > len(self.kriging.logs) / 2 + gains.std() * len(gains) ** 0.5)
 
 
-class _Kriging:
-    """Generalised least squares, with the trend's coefficients integrated out."""
-
-    def __init__(self, runs: Runs, lengthscales: np.ndarray, nugget: float, linear_trend: bool) -> None:
-        self.scaled, self.nugget = runs.inputs / lengthscales, nugget
-        self.distance = distance(NUMPY, self.scaled, self.scaled)
-        factor = linalg.cholesky(KERNEL.of_distance(NUMPY, self.distance) + nugget * np.eye(len(runs)), lower=True)
-        basis = trend_basis(NUMPY, runs.inputs, runs.trend_directions(linear_trend))
-        orthogonal, triangle = np.linalg.qr(linalg.solve_triangular(factor, basis, lower=True))
-        lower_inverse = np.tril(linalg.lapack.dpotri(factor, lower=True)[0])
-        along_trend = linalg.solve_triangular(factor, orthogonal, lower=True, trans="T")
-        self.precision = lower_inverse + np.tril(lower_inverse, -1).T - along_trend @ along_trend.T
-        whitened = linalg.solve_triangular(factor, runs.outputs, lower=True)
-        residual = whitened - orthogonal @ (orthogonal.T @ whitened)
-        self.weights = linalg.solve_triangular(factor, residual, lower=True, trans="T")
-        self.freedom = len(runs) - basis.shape[1]
-        self.variance = residual @ residual / self.freedom + _LEAST_VARIANCE
-        self.half_log_determinant = np.log(np.diag(factor)).sum() + np.log(abs(np.diag(triangle))).sum()
-
-    def misfit(self) -> tuple[float, np.ndarray]:
-        """Minus the restricted log likelihood, and its gradient in the log length scales and log nugget."""
-        sensitivity = (self.precision - np.outer(self.weights, self.weights) / self.variance) / 2
-        root5 = 5**0.5 * self.distance
-        pull = sensitivity * (5 / 3) * (1 + root5) * np.exp(-root5)
-        np.fill_diagonal(pull, 0)
-        by_lengthscale = 2 * (pull.sum(axis=0) @ self.scaled**2 - np.sum(self.scaled * (pull @ self.scaled), axis=0))
-        value = self.freedom / 2 * np.log(self.variance) + self.half_log_determinant
-        return value, np.append(by_lengthscale, self.nugget * np.trace(sensitivity))
-
-    def left_out(self) -> tuple[np.ndarray, np.ndarray]:
-        """The error in predicting each run from the others, and its variance as a share of the process's."""
-        variance = 1 / np.maximum(np.diag(self.precision), 1e-12)
-        return self.weights * variance, variance
+def _candidate(kriging: Kriging, logged: bool) -> Candidate:
+    runs, (errors, variances) = kriging.runs, kriging.left_out()
+    variances = variances * np.mean(errors**2 / variances) + _NEGLIGIBLE_ERROR**2
+    stretch = np.log(runs.output_scale) + logged * (runs.output_centre + runs.output_scale * runs.outputs)
+    # Student's t, so that no single run decides.
+    scores = -np.log(variances) / 2 - 3 * np.log1p(errors**2 / variances / 5) - stretch
+    return Candidate(
+        kriging, logged, scores, float(np.sqrt(np.mean((errors**2 + _NEGLIGIBLE_ERROR**2) * np.exp(2 * stretch))))
+    )
 
 
-@single_threaded()
-def fit_settings(runs: Runs, stochastic: bool) -> Settings:
-    dimensions = int(runs.varying.sum())
-    linear_trend = len(runs) >= 2 * dimensions + 6
-    typical = np.log(0.7 * dimensions**0.5)
+def choose(scales: dict[bool, Runs], wishes: Wishes) -> Candidate:
+    """Start from a cautious form, and take each change that predicts left-out runs clearly better.
 
-    def search(some: Runs, start: np.ndarray) -> optimize.OptimizeResult:
-        def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient = kriging_at(some, logs).misfit()
-            prior_sd = np.where(logs[:-1] < typical, _PRIOR_SD_SHORTER, _PRIOR_SD_LONGER)
-            away = (logs[:-1] - typical) / prior_sd
-            prior_gradient = np.append(away / prior_sd, _NUGGET_PENALTY)
-            return value + away @ away / 2 + _NUGGET_PENALTY * logs[-1], gradient + prior_gradient
+    `scales` holds the runs as they are (False), their logarithms (True), or both.
+    """
+    kernel, trend = wishes.kernel, wishes.trend
+    logged, runs = next(iter(scales.items()))
+    dimensions, order = int(runs.axes.varying.sum()), np.random.default_rng(0).permutation(len(runs))
+    few, many = np.sort(order[: max(_RUNS_FOR_THE_CHOICE, 15 * dimensions)]), np.sort(order[:_RUNS_FOR_THE_SEARCH])
+    has_slopes = len(runs) >= 2 * dimensions + 6
 
-        bounds = [(np.log(0.005), np.log(1000))] * (len(start) - 1) + [(np.log(JITTER), np.log(100))]
-        return optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
+    def fitted(form: Form, logged: bool, logs: np.ndarray, among: np.ndarray = few) -> Candidate:
+        start = np.append(logs[:-1], max(logs[-1], np.log(1e-9)))
+        return _candidate(optimise(scales[logged].subset(among), form, start, 0.02 + 5e-4 * len(among)), logged)
 
-    def kriging_at(some: Runs, logs: np.ndarray) -> _Kriging:
-        return _Kriging(some, np.exp(logs[:-1]), np.exp(logs[-1]), linear_trend)
+    def changed(base: Candidate, among: np.ndarray = few, **changes: str) -> Candidate:
+        stretch = np.log(0.4) * (changes.get("kernel") == "squared_exponential")
+        logs = base.kriging.logs + np.append(np.full(runs.inputs.shape[1], stretch), 0)
+        return fitted(replace(base.kriging.form, **changes), base.logged, logs, among)  # type: ignore[arg-type]
 
-    order = np.random.default_rng(0).permutation(len(runs))
-    some = runs.subset(order[:_RUNS_FOR_THE_SEARCH])
+    def better(kept: Candidate, rival: Candidate) -> Candidate:
+        return rival if rival.beats(kept) else kept
+
+    form = Form(kernel or "matern52", trend or ("linear" if has_slopes else "constant"), wishes.guided)
     starts = [
-        np.append(np.full(len(runs.varying), typical + np.log(stretch)), np.log(nugget))
+        np.append(np.full(runs.inputs.shape[1], typical_log_lengthscale(runs) + np.log(stretch)), np.log(nugget))
         for stretch, nugget in ((1, 1e-5), (0.2, 1e-3), (1, 0.1))
     ]
-    best = min((search(some, start) for start in starts), key=lambda result: result.fun).x
-    if len(some) < len(runs):
-        best = search(runs, best).x
+    best = min((fitted(form, logged, start) for start in starts), key=lambda each: each.kriging.misfit)
+    if len(scales) > 1:
+        best = better(best, fitted(form, True, best.kriging.logs))
+    if not trend and has_slopes:
+        best = better(best, changed(best, trend="constant"))
+    smooth = None if kernel else changed(best, kernel="squared_exponential")
+    if len(few) < len(many):  # more runs may show that the surface is smoother than few could
+        if smooth and smooth.beats(best):
+            best, smooth = smooth, None
+        best, smooth = changed(best, many), smooth and changed(smooth, many)
+    best = better(best, smooth) if smooth else best
+    if len(scales) > 1 and best.kriging.form.kernel != form.kernel:  # what the first kernel needed, this may not
+        rival = fitted(best.kriging.form, not best.logged, best.kriging.logs, many)
+        best = min(best, rival, key=lambda each: np.log(each.rmse) - each.scores.mean())
+    while not kernel and (rougher := _ROUGHER.get(best.kriging.form.kernel)):
+        if not (rival := changed(best, many, kernel=rougher)).beats(best):
+            break
+        best = rival
+    return _candidate(_cautious(best.kriging), best.logged)
 
-    kriging = kriging_at(runs, best)
-    errors, variances = kriging.left_out()
-    surprises = errors**2 / (variances * kriging.variance)
-    if _FOLDS <= len(runs) <= _RUNS_FOR_THE_SEARCH:
-        # Settings that were chosen on few runs flatter them, so each run is judged by settings chosen without it.
-        for fold in np.array_split(order, _FOLDS):
-            others = runs.subset(np.setdiff1d(order, fold))
-            logs = search(others, best).x
-            errors, variances = kriging_at(runs, logs).left_out()
-            surprises[fold] = (errors**2 / variances)[fold] / kriging_at(others, logs).variance
-    # The variance is an estimate too, which widens predictions as Student's t does.
-    widening = np.clip(surprises.mean(), kriging.freedom / max(kriging.freedom - 2, 0.5), _MOST_WIDENING)
-    lengthscales, nugget = np.exp(best[:-1]).tolist(), float(np.exp(best[-1]))
-    return Settings(lengthscales, float(kriging.variance * widening), nugget, linear_trend, stochastic or runs.disagree)
+
+def _cautious(kriging: Kriging) -> Kriging:
+    """Shorten each length scale by half its own uncertainty, since too long a one hides an input."""
+    sd = np.sqrt(np.diag(np.linalg.inv(kriging.slope_and_curvature()[1])))
+    return Kriging(kriging.runs, kriging.form, kriging.logs - np.append(sd[:-1], 0) / 2)
 
 
-def leave_one_out(runs: Runs, settings: Settings) -> LeaveOneOut:
-    errors, variances = _Kriging(
-        runs, np.array(settings.lengthscales), settings.nugget, settings.linear_trend
-    ).left_out()
-    actual = runs.output_centre + runs.output_scale * runs.outputs
-    sd = runs.output_scale * np.sqrt(settings.variance * variances)
-    return LeaveOneOut(actual, actual - runs.output_scale * errors, sd)
+def _widened(kriging: Kriging, surprises: np.ndarray) -> float:
+    # With few runs the variance is an estimate too, which widens predictions as Student's t does.
+    least = kriging.freedom / max(kriging.freedom - 2, 0.5) if len(surprises) < _MOST_RUNS_CHOSEN_AGAIN else 0.05
+    return float(kriging.variance * np.clip(_MARGIN * np.mean(surprises), least, _MOST_WIDENING)) + LEAST_VARIANCE
+
+
+def honest_variance(kriging: Kriging, errors: np.ndarray, shares: np.ndarray) -> float:
+    """The process variance under which left-out errors, with these shares of it, are as large as it says."""
+    return _widened(kriging, errors**2 / (shares * kriging.variance))
+
+
+def cross_validated_variance(chosen: Candidate, scales: dict[bool, Runs], wishes: Wishes) -> tuple[float, list[float]]:
+    """Settings that were chosen on few runs flatter them, so each run is judged by settings chosen without it.
+
+    Also gives each run's standardised error under those settings.
+    """
+    kriging, count = chosen.kriging, len(chosen.kriging.runs)
+    if not _FEWEST_RUNS_REFITTED <= count <= _MOST_RUNS_REFITTED:
+        return honest_variance(kriging, *kriging.left_out()), []
+    surprises = np.empty(count)
+    for fold in np.array_split(np.random.default_rng(1).permutation(count), min(_FOLDS, count)):
+        kept = np.setdiff1d(np.arange(count), fold)
+        if count < _MOST_RUNS_CHOSEN_AGAIN:
+            again = choose({logged: runs.subset(kept) for logged, runs in scales.items()}, wishes)
+            others, runs = again.kriging, scales[again.logged]
+        else:
+            others, runs = optimise(kriging.runs.subset(kept), kriging.form, kriging.logs, 0.05), kriging.runs
+        errors, shares = Kriging(runs, others.form, others.logs).left_out()
+        surprises[fold] = (errors**2 / shares)[fold] / others.variance
+    return _widened(kriging, surprises), np.sqrt(surprises).round(2).tolist()

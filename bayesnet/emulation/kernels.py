@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+from scipy.spatial.distance import cdist
 
-from bayesnet.arrays import Array, Backend
+from bayesnet.arrays import NUMPY, Array, Backend
 
 
 @dataclass(frozen=True)
 class Kernel:
     of_distance: Callable[[Backend, Array], Array]
+    decay: Callable[[np.ndarray], np.ndarray]  # -k'(r) / (r k(r)), for gradients in the length scales
     smoothness: float  # Matérn's ν
 
     def correlation(self, xp: Backend, a: Array, b: Array) -> Array:
@@ -26,6 +28,8 @@ class Kernel:
 
 
 def distance(xp: Backend, a: Array, b: Array) -> Array:
+    if xp is NUMPY and b.ndim == 2:
+        return cdist(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], len(b))
     # The small start keeps the gradient finite where two points meet.
     squared = 1e-30
     for axis in range(xp.static_shape(a)[-1]):
@@ -34,8 +38,12 @@ def distance(xp: Backend, a: Array, b: Array) -> Array:
 
 
 KERNELS = {
-    "exponential": Kernel(lambda xp, r: xp.exp(-r), 0.5),
-    "matern32": Kernel(lambda xp, r: (1 + 3**0.5 * r) * xp.exp(-(3**0.5) * r), 1.5),
-    "matern52": Kernel(lambda xp, r: (1 + r * (5**0.5 + 5 / 3 * r)) * xp.exp(-(5**0.5) * r), 2.5),
-    "squared_exponential": Kernel(lambda xp, r: xp.exp(-0.5 * r * r), np.inf),
+    "exponential": Kernel(lambda xp, r: xp.exp(-r), lambda r: 1 / np.maximum(r, 1e-6), 0.5),
+    "matern32": Kernel(lambda xp, r: (1 + 3**0.5 * r) * xp.exp(-(3**0.5) * r), lambda r: 3 / (1 + 3**0.5 * r), 1.5),
+    "matern52": Kernel(
+        lambda xp, r: (1 + r * (5**0.5 + 5 / 3 * r)) * xp.exp(-(5**0.5) * r),
+        lambda r: (1 + 5**0.5 * r) / (0.6 + r * (0.6 * 5**0.5 + r)),
+        2.5,
+    ),
+    "squared_exponential": Kernel(lambda xp, r: xp.exp(-0.5 * r * r), lambda r: np.ones(()), np.inf),
 }

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesnet.emulation.processes import Process
+from bayesnet.emulation.processes import Points, Process
 
 _POINTS_AT_ONCE = 2048  # so that their features stay in the processor's cache
 
@@ -25,9 +25,36 @@ def evaluate_paths(
         points = process.at(distinct[..., start : start + step, :])
         basis = features(points)
         normals = weights(basis.shape[-1]) if normals is None else normals
-        scale = np.sqrt(process.variance(points) / np.maximum(np.vecdot(basis, basis), np.finfo(float).tiny))
-        pieces.append(points.mean + scale * (basis @ normals[..., None])[..., 0])
+        pieces.append(points.mean + _exact_scale(process, points, basis) * (basis @ normals[..., None])[..., 0])
     return np.concatenate(pieces, axis=-1)[..., position]
+
+
+def _exact_scale(process: Process, points: Points, basis: np.ndarray) -> np.ndarray:
+    return np.sqrt(process.variance(points) / np.maximum(np.vecdot(basis, basis), np.finfo(float).tiny))
+
+
+class HeldPaths:
+    """A few paths, in opposite pairs, that are the same in every call."""
+
+    def __init__(self, process: Process, rng: np.random.Generator, count: int) -> None:
+        self._process, self._features, self._count, self._seed = (
+            process,
+            process.features(rng),
+            count,
+            rng.integers(2**62),
+        )
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        """Values (..., paths) at inputs (..., paths or 1, d)."""
+        flat, pieces = inputs.reshape(-1, *inputs.shape[-2:]), []
+        for some in np.array_split(flat, 1 + flat[..., 0].size // _POINTS_AT_ONCE):
+            points = self._process.at(some)
+            basis = self._features(points)
+            half = np.random.default_rng(self._seed).standard_normal((self._count // 2, basis.shape[-1]))
+            normals = np.vstack([half, -half])
+            away = basis[:, 0] @ normals.T if inputs.shape[-2] == 1 else np.vecdot(basis, normals)
+            pieces.append(points.mean + _exact_scale(self._process, points, basis) * away)
+        return np.concatenate(pieces).reshape(*inputs.shape[:-2], self._count)
 
 
 def _distinct(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray | slice]:

@@ -9,14 +9,13 @@ from arviz_stats.base import array_stats
 from scipy import special, stats
 
 from bayesnet.compiler.forward import Forward
-from bayesnet.compiler.replay import Model
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.inference.calibration import Calibration, calibrate
 from bayesnet.inference.chains import MOST_PARETO_K, Request
 from bayesnet.inference.groups import kept_draws, parameter_draws, pointwise
 from bayesnet.inference.replicates import replicate
 from bayesnet.results import Check
-from bayesnet.spec.nodes import Observation, Process
+from bayesnet.spec.nodes import Observation, Process, Role
 
 _SURPRISING = 0.005  # a two-sided tail probability
 _MOST_OBSERVATIONS_REFITTED = 12
@@ -39,33 +38,6 @@ def convergence(calibration: Calibration, idata: xr.DataTree) -> Check:
             rows[str(name)] |= {"effective_draws": int(array_stats.ess(draws)), "r_hat": r_hat}
     reading = "Lower and upper bound the central 90%. A parameter with no R-hat was drawn straight from its prior."
     return _check("Parameters and convergence", reading, "parameter", rows, list(calibration.warnings))
-
-
-def emulators(model: Model) -> Check:
-    rows, warnings = {}, []
-    for name, emulator in model.emulators.items():
-        result, runs = emulator.validation, len(emulator.runs)
-        rows[name] = {
-            "runs": runs,
-            "rmse": result.rmse,
-            "relative_rmse": result.relative_rmse,
-            "coverage": result.coverage,
-        }
-        worst = float(abs(result.standardised).max())
-        if stats.binom.cdf(round(result.coverage * runs), runs, 0.9) < 0.01 or worst > 6:
-            warnings.append(
-                f"The emulator '{name}' is overconfident: its 95% intervals hold left-out runs {result.coverage:.0%} "
-                f"of the time, and one is {worst:.1f} standard deviations off. Check that run, and add runs near it."
-            )
-        if result.relative_rmse > 0.5:
-            warnings.append(
-                f"The emulator '{name}' is imprecise: it misses left-out runs by {result.relative_rmse:.0%} of the "
-                "output's standard deviation. Its uncertainty is in the results; more runs would narrow it."
-            )
-    reading = (
-        "Each run is predicted from the others. Relative RMSE is over the output's sd; coverage is of 95% intervals."
-    )
-    return _check("Emulators", reading, "emulator", rows, warnings)
 
 
 def _tail(replicated: np.ndarray, observed: np.ndarray) -> float:
@@ -154,7 +126,7 @@ def learning(calibration: Calibration, forward: Forward, idata: xr.DataTree) -> 
     draws, rows = parameter_draws(forward), {}
     shapes = {}
     for node in spec.of_type(Process):
-        if node.name in posterior.sites:
+        if node.name in posterior.sites and node.role is Role.DISCREPANCY:
             values = posterior.sites[node.name].values * np.reshape(draws.get(f"{node.owner}.sd", 1), (-1, 1))
             shapes[node.owner] = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)[0][:, :20]
     for name in (each for each in draws if each in posterior.values):

@@ -14,16 +14,14 @@ import xarray as xr
 
 from bayesnet.compiler.posterior import Posterior, Sites
 from bayesnet.compiler.replay import Model
-from bayesnet.emulation.emulator import Emulator
-from bayesnet.emulation.fitting import Settings
-from bayesnet.emulation.runs import Runs
 from bayesnet.errors import BayesnetError
 from bayesnet.inference.calibration import Calibration, PartRecord
-from bayesnet.spec import nodes
+from bayesnet.inference.migrations import from_format_1
+from bayesnet.inference.packing import pack, unpack
 from bayesnet.spec.document import document_of
 from bayesnet.spec.reading import read_spec
 
-FORMAT = 1
+FORMAT = 2
 _GROUP = "bayesnet"
 
 
@@ -33,12 +31,12 @@ def versions() -> dict[str, str]:
 
 def write(calibration: Calibration, idata: xr.DataTree, path: Path, final_folder: Path) -> None:
     """`final_folder` is where the file will lie. A user's Python files are found again from there."""
-    spec, posterior = calibration.model.spec, calibration.posterior
+    spec, posterior = calibration.model.declared, calibration.posterior
     arrays = {f"values {name}": values for name, values in posterior.values.items()}
     for name, sites in posterior.sites.items():
         arrays |= {f"inputs {name}": sites.inputs, f"sites {name}": sites.values}
     arrays |= {f"stats {name}": values for name, values in calibration.stats.items()}
-    folder = spec.document.folder
+    folder, numbers = spec.document.folder, list[np.ndarray]()
     same_drive = folder.drive == final_folder.resolve().drive
     record = {
         "spec": spec.document.data,
@@ -47,7 +45,7 @@ def write(calibration: Calibration, idata: xr.DataTree, path: Path, final_folder
         "code_folder": (os.path.relpath(folder, final_folder.resolve()) if same_drive else str(folder))
         if spec.document.code_digests
         else ".",
-        "emulators": {name: asdict(each.settings) for name, each in calibration.model.emulators.items()},
+        "emulators": {name: pack(each, numbers) for name, each in calibration.model.surrogates.items()},
         "seed": calibration.seed,
         "chains": posterior.chains,
         "draws": posterior.draws,
@@ -61,6 +59,7 @@ def write(calibration: Calibration, idata: xr.DataTree, path: Path, final_folder
     variables = {
         f"array_{i}": ([f"array_{i}_{axis}" for axis in range(a.ndim)], a) for i, a in enumerate(arrays.values())
     }
+    variables["emulators"] = (["number"], np.concatenate([[], *numbers]))
     variables["record"] = (["byte"], np.frombuffer(json.dumps(record).encode(), np.uint8))
     tree = idata.copy()
     tree[_GROUP] = xr.DataTree(xr.Dataset(variables, attrs={"format": FORMAT}))
@@ -79,26 +78,22 @@ def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree
     if stored.attrs["format"] > FORMAT:
         raise BayesnetError(f"{path}: this fit has format {stored.attrs['format']}, and needs a later bayesnet")
     record = json.loads(stored["record"].to_numpy().tobytes())
+    record, numbers = from_format_1(record) if stored.attrs["format"] == 1 else (record, stored["emulators"].to_numpy())
     arrays: dict[str, dict[str, np.ndarray]] = {kind: {} for kind in ("values", "inputs", "sites", "stats")}
     for index, key in enumerate(record["arrays"]):
         kind, name = key.split(" ")
         arrays[kind][name] = stored[f"array_{index}"].to_numpy()
 
     document = document_of(record["spec"], (code_folder or path.parent / record["code_folder"]).resolve(), str(path))
-    document.code_digests = record["code"]
+    document.code_digests, document.is_stored = record["code"], True
     spec = read_spec(document)
     spec.warnings = record["spec_warnings"]
-    emulators = {
-        node.name: Emulator(
-            Runs.standardise(node.run_inputs, node.run_outputs), Settings(**record["emulators"][node.name])
-        )
-        for node in spec.of_type(nodes.Emulator)
-    }
+    model = Model.of(spec, {name: unpack(each, numbers) for name, each in record["emulators"].items()})
     sites = {name: Sites(arrays["inputs"][name], values) for name, values in arrays["sites"].items()}
     posterior = Posterior(record["chains"], record["draws"], arrays["values"], sites, frozenset(record["frozen"]))
     parts = [PartRecord(**each) for each in record["parts"]]
     calibration = Calibration(
-        Model(spec, emulators), record["seed"], posterior, parts, arrays["stats"], record["notes"], record["warnings"]
+        model, record["seed"], posterior, parts, arrays["stats"], record["notes"], record["warnings"]
     )
     calibration.note_state_probabilities()
     return calibration, tree.drop_nodes(_GROUP)

@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import arviz_plots as azp
 import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.options import describe
 from bayesnet.decision.sweep import Sweep
-from bayesnet.emulation.fitting import LeaveOneOut
+from bayesnet.files import PathLike, output_path, write_whole
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#7a8491"  # Okabe and Ito's, which colour-blind readers tell apart
 PALETTE = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -51,6 +51,12 @@ def picture(caption: str, figure: Figure) -> Picture:
     figure.savefig(buffer, format="png", dpi=130)
     plt.close(figure)
     return Picture(caption, base64.b64encode(buffer.getvalue()).decode())
+
+
+def save(figure: Figure, path: PathLike) -> Path:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=130)
+    return write_whole(output_path(path, "a plot", ".png"), buffer.getvalue())
 
 
 def options(choice: Choice) -> Picture:
@@ -91,18 +97,6 @@ def acceptability(sweep: Sweep) -> Picture:
     return picture("Acceptability curves. Dotted lines mark where the choice switches.", figure)
 
 
-def validation(name: str, result: LeaveOneOut) -> Picture:
-    figure = Figure((7.5, 2.6))
-    left, right = figure.subplots(1, 2)
-    left.errorbar(result.actual, result.predicted, 1.96 * result.sd, fmt=".", linewidth=0.7)
-    left.axline((result.actual.mean(),) * 2, slope=1, color=GREY, linewidth=0.7)
-    left.set(xlabel="simulator", ylabel="emulator, with 95% interval")
-    right.axhspan(-1.96, 1.96, color=GREY, alpha=0.15, linewidth=0)
-    right.plot(result.predicted, result.standardised, ".")
-    right.set(xlabel="emulator", ylabel="error, in standard deviations")
-    return picture(f"Each run of {name}, predicted from the others. About 95% should lie in the band.", figure)
-
-
 def _arviz(plot: Any, caption: str, idata: xr.DataTree, names: list[str], **options: Any) -> Picture:
     if len(names) > _MOST_PANELS:
         caption, names = f"{caption} The first {_MOST_PANELS} of {len(names)} are shown.", names[:_MOST_PANELS]
@@ -118,6 +112,8 @@ def _varies(variable: xr.DataArray) -> bool:
 
 def calibration(idata: xr.DataTree, informed: list[str]) -> Iterator[Picture]:
     """ArviZ's plots of convergence, of what was learned, and of the fit to the data."""
+    import arviz_plots as azp
+
     posterior = idata["posterior"].to_dataset()
     if varying := [name for name in informed if _varies(posterior[name])]:
         yield _arviz(azp.plot_trace, "Convergence: the chains should overlap, and show no trend.", idata, varying)

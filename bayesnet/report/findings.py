@@ -13,7 +13,7 @@ from bayesnet.decision.choice import Choice, Figure
 from bayesnet.decision.comparison import Comparison
 from bayesnet.decision.information import Information, Ranking
 from bayesnet.decision.sweep import Sweep
-from bayesnet.emulation.fitting import LeaveOneOut
+from bayesnet.emulation.validation import LeaveOneOut
 from bayesnet.results import Check, Result, distinct
 from bayesnet.spec.graph import Spec
 

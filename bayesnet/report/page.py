@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayesnet.decision.choice import Choice
-from bayesnet.report import figures, tables
+from bayesnet.report import figures, run_figures, tables
 from bayesnet.report.drawing import Drawing
 from bayesnet.report.findings import Findings
 
@@ -31,7 +31,7 @@ def render(findings: Findings) -> str:
             for each in findings.sweeps
         ]
         pictures = list(figures.calibration(findings.idata, informed))
-        pictures += [figures.validation(name, each) for name, each in findings.validations.items()]
+        pictures += [run_figures.validation_picture(findings.validations)] if findings.validations else []
     environment = Environment(loader=PackageLoader("bayesnet.report"), autoescape=True, undefined=StrictUndefined)
     return environment.get_template("report.html").render(
         findings=findings,

@@ -16,7 +16,7 @@ from bayesnet.numbers import percent, rounded, with_error
 from bayesnet.results import Check
 
 _MOST_ROWS = 30
-_SHARES = ("learned", "coverage", "coverage_50", "coverage_90")
+_SHARES = ("learned", "coverage", "coverage_50", "coverage_90", "chance_best", "emulator_share")
 _HEADINGS = {"r_hat": "R-hat", "rmse": "RMSE", "relative_rmse": "Relative RMSE", "se": "Standard error",
              "coverage_50": "Inside 50%", "coverage_90": "Inside 90%", "sd": "SD"}  # fmt: skip
 

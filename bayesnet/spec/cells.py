@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "?"}
+_FAILURE = re.compile(r"[-+]?(inf(inity)?|nan)|fail(ed|ure)?|error|crash(ed)?|time ?out|\*+|#(div/0|num|value)!", re.I)
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # Spellings that settle the decimal mark of a file. One mark before three digits, as in 1,234, does not.
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -17,6 +18,10 @@ _WRITTEN_WITH = {
 
 def is_missing(cell: Any) -> bool:
     return cell is None or str(cell).strip().lower() in _MISSING
+
+
+def is_failure(cell: Any) -> bool:
+    return bool(_FAILURE.fullmatch(str(cell).strip()))
 
 
 def _tidy(cell: str) -> str:

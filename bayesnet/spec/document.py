@@ -37,6 +37,8 @@ class Document:
     garbled: list[Keys] = field(default_factory=list)  # further faults below these would only mislead
     code_digests: dict[str, str] = field(default_factory=dict)  # of each Python file that the spec names
     lines: list[str] = field(default_factory=list)
+    typed: dict[Keys, str] = field(default_factory=dict)  # the text of each value that YAML took for something else
+    is_stored: bool = False  # in a saved fit, whose files need no longer be there
 
     def locate_within(self, start: Location, text: str, offset: int) -> Location:
         """The place of a character of a value, which YAML may have folded from several lines."""
@@ -126,7 +128,9 @@ class _Converter:
             if node.flow_style:
                 self.check_commas(node.value, keys)
             return [self.convert(item, (*keys, index)) for index, item in enumerate(node.value)]
-        return self.scalar(node, keys)
+        if not isinstance(value := self.scalar(node, keys), str):
+            self.document.typed[keys] = node.value
+        return value
 
     def scalar(self, node: yaml_nodes.Node, keys: Keys) -> Any:
         if not isinstance(node, yaml_nodes.ScalarNode) or not str(node.tag).startswith("tag:yaml.org,2002:"):

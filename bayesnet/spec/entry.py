@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import getitem
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -46,6 +48,15 @@ class Entry:
 
     def one_or_more(self) -> list["Entry"]:
         return [child for _, child in self.children()] if isinstance(self.value, list | None) else [self]
+
+    @property
+    def as_typed(self) -> str:
+        """A value as text, so that 010 and 1.50 stay as they were written."""
+        return self.document.typed.get(self.keys, spelling(self.value))
+
+    def replace_with(self, value: Any) -> None:
+        """Change the document, as a saved fit is to hold it."""
+        reduce(getitem, self.keys[:-1], self.document.data)[self.keys[-1]] = value
 
     @property
     def location(self) -> Location:

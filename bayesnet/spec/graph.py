@@ -11,8 +11,21 @@ from bayesnet.arrays import NUMPY, Array
 from bayesnet.errors import BayesnetError, suggestion
 from bayesnet.spec.document import Document
 from bayesnet.spec.formula import Formula
-from bayesnet.spec.nodes import Computed, Criterion, Decision, Evidence, Function, Node, Random, Role, Stage, Study
+from bayesnet.spec.nodes import (
+    Computed,
+    Criterion,
+    Decision,
+    Emulator,
+    Evidence,
+    Function,
+    Node,
+    Random,
+    Role,
+    Stage,
+    Study,
+)
 from bayesnet.spec.python_call import PythonCall
+from bayesnet.spec.sources import Source
 from bayesnet.spec.states import States
 
 
@@ -59,6 +72,23 @@ class Spec:
     @property
     def criteria(self) -> list[Criterion]:
         return self.of_type(Criterion)
+
+    @property
+    def sources(self) -> list[Source]:
+        """The simulators that are yet to be fitted, each after those that feed it."""
+        emulators = sorted(self.of_type(Emulator), key=lambda node: self.rank[node.name])
+        return list(
+            dict.fromkeys(node.simulator for node in emulators if node.name == node.simulator.core(node.output))
+        )
+
+    def functions_of(self, node: Node) -> list[Function]:
+        """The unknown functions that an emulator or a discrepancy stands for."""
+        if isinstance(node, Function):
+            return [node]
+        if node.role is Role.DISCREPANCY and not node.owner:
+            return self.functions_of(self[f"{node.name}.process"])
+        parts = node.inputs if node.role is Role.EMULATOR else ()
+        return list(dict.fromkeys(each for name in parts for each in self.functions_of(self[name])))
 
     @property
     def stages(self) -> list[Stage]:

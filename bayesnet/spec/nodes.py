@@ -10,6 +10,7 @@ from bayesnet.arrays import NUMPY
 from bayesnet.errors import Location
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.formula import Expression, Formula
+from bayesnet.spec.sources import Source
 from bayesnet.spec.states import State, States
 
 
@@ -124,14 +125,44 @@ class Function(Node):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Emulator(Function):
+    """One output of a simulator, as it is declared. Fitting puts surfaces and formulas in its place."""
+
+    simulator: Source
     output: str
-    run_inputs: np.ndarray  # runs × arguments
-    run_outputs: np.ndarray
-    stochastic: bool
+    aspect: str | None = None  # where the output has several, such as its mean and its sd
+
+    @property
+    def cheaper(self) -> str | None:
+        return self.simulator.cheaper.get(self.output) if self.name == self.simulator.core(self.output) else None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (*_names_in(self.expressions), *filter(None, [self.cheaper]))
 
     @property
     def definition(self) -> str:
-        return f"{self.output}({', '.join(f.text for f in self.arguments.values())}), from {len(self.run_outputs)} runs"
+        source = self.simulator
+        text = f"{self.output}({', '.join(each.text for each in self.arguments.values())})"
+        if source.program:
+            text += f", from runs of {':'.join(source.program.python or ()) or ' '.join(source.program.command)}"
+        elif source.table:
+            text += f", from {np.isfinite(source.table.outputs[:, list(source.outputs).index(self.output)]).sum()} runs"
+        return text + f" and {self.cheaper}" * bool(self.cheaper)
+
+
+GUIDE = "@guide"  # the argument of a surface that takes a cheaper simulator's output
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Surface(Function):
+    """A Gaussian process that was fitted to a simulator's runs."""
+
+    simulator: Source
+    text: str
+
+    @property
+    def definition(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

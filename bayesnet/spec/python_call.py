@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,12 +12,8 @@ import numpy as np
 
 from bayesnet.arrays import Array, Backend
 from bayesnet.errors import BayesnetError, suggestion
+from bayesnet.simulation.program import fingerprint
 from bayesnet.spec.formula import Degree, Formula, any_use_is_nonlinear
-
-
-def fingerprint(code: bytes) -> str:
-    """A hash that survives a change of line ends, as on checking out under Windows."""
-    return sha256(b"\n".join(code.splitlines())).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)

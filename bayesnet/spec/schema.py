@@ -1,6 +1,6 @@
 """The keys of each section, as strict pydantic models."""
 
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
@@ -82,11 +82,50 @@ class Submodel(Computed):
     vectorized: bool = True
 
 
+class Design(Strict):
+    size: int | None = Field(None, ge=3, le=1_000_000)
+    method: Literal["latin_hypercube", "sobol"] = "latin_hypercube"
+    ranges: dict[str, list[Text]] = {}
+    log: list[str] | str | None = None
+    stress: int | None = Field(None, ge=0, le=1_000)
+    repeats: int = Field(1, ge=1, le=10_000)
+
+
+class Internal(Strict):
+    vary: dict[str, str] | None = Field(None, min_length=1)
+    points: int | None = Field(None, ge=3, le=10_000)
+    repeats: int | None = Field(None, ge=2, le=10_000)
+    runs: str | dict[Any, Any] | None = None
+
+
+class Accuracy(Strict):
+    rmse: Text | None = None
+    relative_rmse: Text | None = None
+
+
 class Emulator(Described):
-    runs: str | dict[Any, Any]
     inputs: dict[Any, Text] | list[str]
     output: str | list[str]
+    runs: str | dict[Any, Any] | None = None
+    python: str | None = None
+    command: list[Any] | str | None = None
+    template: str | dict[str, str] | None = None
+    files: list[str] | str | None = None
+    result: str | None = None
+    fixed: dict[str, Text] | None = None
+    timeout: Number | None = Field(None, gt=0, le=1e9)
+    version: Text | None = None
+    design: Annotated[int, Field(ge=3, le=1_000_000)] | Design | None = None
     stochastic: bool = False
+    seed: str | None = None
+    basis: bool | None = None
+    kernel: Kernel | None = None
+    trend: Literal["constant", "linear"] | None = None
+    transform: Literal["none", "log"] | None = None
+    cheaper: str | None = None
+    internal: Internal | None = None
+    accuracy: Text | Accuracy | None = None
+    gate: bool = True
 
 
 class SharedDiscrepancy(Strict):

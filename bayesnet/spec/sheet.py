@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesnet.errors import Location, suggestion
-from bayesnet.spec.cells import decimal_marks, is_missing, read_number
+from bayesnet.spec.cells import decimal_marks, is_failure, is_missing, read_number
 from bayesnet.spec.delimited import folded, read_delimited, shown_path
 from bayesnet.spec.entry import Abandoned, Entry, describe
 from bayesnet.spec.states import States
@@ -65,9 +65,10 @@ class Sheet:
         if complaints:
             raise Abandoned
 
-    def numbers(self, column: int) -> np.ndarray:
-        """NaN where a cell is missing."""
-        values = self._read(column, self._number_reader(column))
+    def numbers(self, column: int, *, failures: bool = False) -> np.ndarray:
+        """NaN where a cell is missing or, with `failures`, says that a simulator failed."""
+        number = self._number_reader(column)
+        values = self._read(column, (lambda cell: np.nan if is_failure(cell) else number(cell)) if failures else number)
         self.used[self.headers[column]] = [None if np.isnan(value) else value for value in values.tolist()]
         return values
 

@@ -1,11 +1,12 @@
 """Constants and submodels."""
 
+from bayesnet.simulation.program import fingerprint
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Entry
 from bayesnet.spec.formula import Expression, Formula
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Evidence, Role
-from bayesnet.spec.python_call import PythonCall, fingerprint
+from bayesnet.spec.python_call import PythonCall
 from bayesnet.spec.sections.branches import read_branches
 from bayesnet.spec.states import Table
 
@@ -52,15 +53,20 @@ def read_inputs(entry: Entry) -> dict[str, Formula]:
     }
 
 
-def _python_call(entry: Entry) -> PythonCall:
-    inputs = read_inputs(entry["inputs"])
-    file, _, function = entry["python"].value.rpartition(":")
+def read_function(entry: Entry) -> tuple[str, str]:
+    """The file and the function. The file's hash is noted, and it is not run."""
+    file, _, function = entry.value.rpartition(":")
     if not file.endswith(".py") or not function.isidentifier():
-        raise entry["python"].fault("write this as file.py:function")
-    path = entry.document.folder / file
-    digest = entry.document.code_digests.get(file)
+        raise entry.fault("write this as file.py:function")
+    digests = entry.document.code_digests
     try:
-        digest = entry.document.code_digests[file] = digest or fingerprint(path.read_bytes())
+        digests[file] = digests.get(file) or fingerprint((entry.document.folder / file).read_bytes())
     except OSError as error:
-        raise entry["python"].fault(f"cannot read '{file}': {error.strerror}; paths are relative to the spec") from None
+        raise entry.fault(f"cannot read '{file}': {error.strerror}; paths are relative to the spec") from None
+    return file, function
+
+
+def _python_call(entry: Entry) -> PythonCall:
+    inputs, (file, function) = read_inputs(entry["inputs"]), read_function(entry["python"])
+    path, digest = entry.document.folder / file, entry.document.code_digests[file]
     return PythonCall(str(entry.node), path, function, inputs, entry["vectorized"].value is not False, digest)

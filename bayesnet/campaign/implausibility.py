@@ -1,0 +1,146 @@
+"""How far each row of data lies from what the model says, at given values of the simulators' parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW, Named, Values, apply, evaluate, joint_dims
+from bayesnet.compiler.noise import stream
+from bayesnet.compiler.replay import Model, replay, stacked
+from bayesnet.compiler.worlds import from_noise
+from bayesnet.errors import BayesnetError
+from bayesnet.simulation.designs import latin_hypercube
+from bayesnet.spec.nodes import Function, Observation, Random, Role, Surface
+
+_MOST_ROWS = 200  # of each observation; a subset rules out less, and never wrongly
+_CELLS_AT_ONCE = 2_000_000
+_ERROR = "@error"
+
+
+@dataclass
+class _Replay:
+    """The matched parameters vary by draw. Every other unknown takes the same few values at each of them."""
+
+    of: "Implausibility"
+    noise: np.ndarray
+    certain: bool
+    inputs: dict[str, list[Named]] = field(default_factory=dict)
+
+    def random(self, node: Random, values: Values) -> Named:
+        if node in self.of.parameters:
+            return from_noise(node.distribution, values, Named(self.noise[:, self.of.parameters.index(node)], (DRAW,)))
+        return from_noise(node.distribution, values, self.of.others[node.name])
+
+    def function(self, node: Function, arguments: list[Named]) -> Named:
+        if not isinstance(node, Surface):
+            return self.of.others[node.name]
+        self.inputs[node.name], dims = arguments, joint_dims(*arguments)
+        mean, sd = self.of.model.emulators[node.name].moments(stacked(NUMPY, arguments, dims))
+        return apply(
+            lambda m, s, z: m + s * z,
+            Named(mean, dims),
+            Named(sd * (not self.certain), dims),
+            self.of.others[node.name],
+        )
+
+
+class Implausibility:
+    """|data − mean| / sd, where the variance is the emulators', the discrepancies', chance's and the measurement's."""
+
+    def __init__(self, model: Model, observations: Sequence[Observation]) -> None:
+        self.model, self.observations, spec = model, observations, model.spec
+        self.rows = {
+            each.name: np.unique(np.linspace(0, len(each.values) - 1, _MOST_ROWS).astype(int)) for each in observations
+        }
+        self.orders = {each.name: spec.replayed_in_rows(each.inputs, each.given) for each in observations}
+        in_rows = list(dict.fromkeys(node for order in self.orders.values() for node in order))
+        self.shared = spec.upstream(node.name for node in in_rows if node.role is Role.PARAMETER)
+        feeding = [
+            above.name
+            for each in observations
+            for node in spec.of_type(Surface, self.orders[each.name])
+            for above in spec.replayed_in_rows(node.inputs, each.given)
+            if above.role is Role.PARAMETER
+        ]
+        # With no emulator, the space is that of the parameters that place the data.
+        feeding = feeding or [name for each in observations for name in each.expressions[0].names]
+        self.parameters = [
+            node for node in spec.of_type(Random, spec.upstream(feeding)) if node in self.shared and not node.owner
+        ]
+        if not self.parameters:
+            raise BayesnetError("no parameter bears on the observations, so there is no space to match")
+        others = [node.name for node in (*self.shared, *in_rows) if isinstance(node, Random | Function)]
+        others = [*dict.fromkeys(name for name in others if spec[name] not in self.parameters), _ERROR]
+        # Their moments are exact, so the implausibility is exact wherever the data depend on them linearly.
+        self.repeats = 2 * max(32, 2 * len(others))
+        half = ndtri(latin_hypercube(self.repeats // 2, len(others), stream(0, "implausibility")))
+        left, _, right = np.linalg.svd(half, full_matrices=False)
+        normal = np.vstack([left @ right, -left @ right]) * len(half) ** 0.5
+        self.others = {name: Named(column, (REPEAT,)) for name, column in zip(others, normal.T, strict=True)}
+
+    @property
+    def labels(self) -> list[tuple[str, int]]:
+        """The observation and the row of each column."""
+        return [(name, int(row)) for name, rows in self.rows.items() for row in rows]
+
+    def _moments(self, unknowns: _Replay) -> tuple[np.ndarray, np.ndarray]:
+        shared, replays, misses, variances = replay(NUMPY, self.shared, {}, unknowns), dict[str, Values](), [], []
+        for each in self.observations:
+            order, rows = self.orders[each.name], self.rows[each.name]
+            given = {name: Named(values[rows], (ROW,)) for name, values in each.given.items()}
+            # Observations with the same settings, as of one simulator's outputs, share their work.
+            values = replays.setdefault(repr([(name, value.data.tolist()) for name, value in given.items()]), given)
+            values |= {node.name: shared[node.name] for node in order if node.role is Role.PARAMETER}
+            replay(NUMPY, order, values, unknowns)
+            data, dims = each.values[rows], (DRAW, ROW, REPEAT)
+            if each.distribution.name in ("Normal", "LogNormal"):
+                mean, sd = (evaluate(NUMPY, expression, values).over(dims) for expression in each.expressions[:2])
+                data = np.log(data) if each.distribution.name == "LogNormal" else data
+            else:  # a count that is all but certain must not make its neighbour impossible
+                mean = from_noise(each.distribution, values, self.others[_ERROR]).over(dims)
+                sd = np.full((1, 1, 1), 12**-0.5 * each.distribution.discrete)
+            shape = (len(unknowns.noise), len(rows))
+            misses.append(np.broadcast_to(data - mean.mean(axis=-1), shape))
+            variances.append(np.broadcast_to(mean.var(axis=-1) + np.mean(sd**2, axis=-1), shape))
+        return np.hstack(misses), np.hstack(variances)
+
+    @np.errstate(all="ignore")
+    def moments(self, noise: np.ndarray, *, certain: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's miss and its variance, for each row of standard normal `noise`. `certain` trusts the emulators."""
+        pieces = np.array_split(noise, 1 + len(noise) * self.repeats * len(self.labels) // _CELLS_AT_ONCE)
+        misses, variances = zip(
+            *(self._moments(_Replay(self, each, certain)) for each in pieces if len(each)), strict=True
+        )
+        return np.vstack(misses), np.vstack(variances)
+
+    @np.errstate(all="ignore")
+    def __call__(self, noise: np.ndarray) -> np.ndarray:
+        misses, variances = self.moments(noise)
+        return np.nan_to_num(np.where(misses == 0, 0, abs(misses) / np.sqrt(variances)), nan=1e300, posinf=1e300)
+
+    @np.errstate(all="ignore")
+    def values(self, noise: np.ndarray) -> dict[str, np.ndarray]:
+        order = self.model.spec.upstream(node.name for node in self.parameters)
+        values = replay(NUMPY, order, {}, _Replay(self, noise, True))
+        return {node.name: values[node.name].data for node in self.parameters}
+
+    @np.errstate(all="ignore")
+    def surface_inputs(self, noise: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """Some of the inputs at which the data see each surface, at these values of the parameters."""
+        found: dict[str, list[np.ndarray]] = {}
+        unknowns = _Replay(self, noise, False)
+        shared = replay(NUMPY, self.shared, {}, unknowns)
+        for each in self.observations:
+            rows = rng.choice(len(each.values), len(noise))
+            values = {node.name: shared[node.name] for node in self.orders[each.name] if node.role is Role.PARAMETER}
+            values |= {name: Named(column[rows], (DRAW,)) for name, column in each.given.items()}
+            unknowns.inputs = {}
+            replay(NUMPY, self.orders[each.name], values, unknowns)
+            for name, arguments in unknowns.inputs.items():
+                inputs = stacked(NUMPY, arguments, (DRAW, REPEAT))
+                found.setdefault(name, []).append(
+                    inputs[np.arange(len(inputs)), rng.choice(inputs.shape[1], len(inputs))]
+                )
+        return {name: np.vstack(pieces) for name, pieces in found.items()}

@@ -1,0 +1,91 @@
+"""Condition a unit process on runs: exactly, or through a few of them that stand for all.
+
+Both give one form. With `link` the whitened correlation of a point with the anchors, and `basis`
+its trend terms, the covariance is the prior's, less link², plus (link, basis) @ doubt squared.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from bayesnet.arrays import NUMPY
+from bayesnet.emulation.kernels import Kernel
+
+_ROWS_AT_ONCE = 2_000
+
+
+@dataclass(frozen=True)
+class Solution:
+    anchors: np.ndarray  # divided by the length scales
+    factor: np.ndarray  # of their covariance
+    weights: np.ndarray  # of the correlation with each, in the mean
+    coefficients: np.ndarray  # of the trend
+    link_doubt: np.ndarray
+    trend_doubt: np.ndarray
+
+
+def _factor(kernel: Kernel, anchors: np.ndarray, nuggets: np.ndarray | float) -> np.ndarray:
+    covariance = kernel.correlation(NUMPY, anchors, anchors)
+    covariance.flat[:: len(anchors) + 1] += nuggets
+    return linalg.cholesky(covariance.T, lower=True, overwrite_a=True)
+
+
+def exact(kernel: Kernel, scaled: np.ndarray, basis: np.ndarray, outputs: np.ndarray, nuggets: np.ndarray) -> Solution:
+    factor = _factor(kernel, scaled, nuggets)
+    basis, outputs = (linalg.solve_triangular(factor, each, lower=True) for each in (basis, outputs))
+    span, triangle = np.linalg.qr(basis)
+    whitener = np.linalg.inv(triangle)
+    coefficients = whitener @ (span.T @ outputs)
+    weights = linalg.solve_triangular(factor, outputs - basis @ coefficients, lower=True, trans="T")
+    return Solution(scaled, factor, weights, coefficients, -span, whitener)
+
+
+class Sparse:
+    """The projected process: regress all the runs on their correlations with the anchors."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        scaled: np.ndarray,
+        basis: np.ndarray,
+        outputs: np.ndarray,
+        nuggets: np.ndarray,
+        anchors: np.ndarray,
+    ) -> None:
+        count, factor = len(anchors), _factor(kernel, anchors, 1e-11)
+        pieces = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(scaled), _ROWS_AT_ONCE)]
+
+        def terms(rows: slice) -> np.ndarray:
+            link = NUMPY.solve_lower(factor, kernel.correlation(NUMPY, scaled[rows], anchors).T).T
+            return np.hstack([link, basis[rows]])
+
+        # What the anchors cannot express counts as noise in the regression.
+        some = terms(slice(None, None, len(pieces)))[:, :count]
+        self.unexplained = float(np.mean(np.maximum(1 - np.sum(some**2, axis=1), 0)))
+        noise = nuggets + self.unexplained
+        # By QR, a piece at a time: the normal equations would square a condition that is already large.
+        triangle = np.asfortranarray(np.diag(np.arange(count + basis.shape[1] + 1) < count), dtype=float)
+        for rows in pieces:
+            block = np.column_stack([terms(rows), outputs[rows]]) / np.sqrt(noise[rows, None])
+            triangle = linalg.lapack.dtpqrt(0, min(64, len(triangle)), triangle, block, overwrite_a=True)[0]
+        doubt = linalg.lapack.dtrtri(triangle[:-1, :-1])[0]
+        mean = doubt @ triangle[:-1, -1]
+        weights = linalg.solve_triangular(factor, mean[:count], lower=True, trans="T")
+        self.solution = Solution(anchors, factor, weights, mean[count:], doubt[:count], doubt[count:])
+        self._terms, self._pieces, self._outputs, self._noise = terms, pieces, outputs, noise
+        self._mean, self._doubt = mean, doubt
+
+    @cached_property
+    def left_out(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The error in each run when it is left out, the variance of that, and the variance beyond the anchors."""
+        found = []
+        for rows in self._pieces:
+            terms = self._terms(rows)
+            doubt = np.sum(linalg.blas.dtrmm(1, self._doubt, terms.T, trans_a=True) ** 2, axis=0)
+            kept = np.maximum(1 - doubt / self._noise[rows], 1e-6)
+            beyond = np.maximum(1 - np.sum(terms[:, : len(self.solution.anchors)] ** 2, axis=1), 0)
+            found.append([(self._outputs[rows] - terms @ self._mean) / kept, doubt / kept, beyond])
+        errors, doubt, beyond = np.hstack(found)
+        return errors, doubt, beyond

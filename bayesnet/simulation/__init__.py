@@ -1,0 +1,1 @@
+"""Designs, and running other people's simulators."""
