@@ -8,6 +8,7 @@ from bayesnet.errors import BayesnetError, BayesnetWarning, EmulatorError, SpecE
 
 if TYPE_CHECKING:
     from bayesnet.decision.from_draws import Draws
+    from bayesnet.differences import diff
     from bayesnet.fit import Fit, open_fit
 
 __all__ = [
@@ -18,12 +19,14 @@ __all__ = [
     "EmulatorError",
     "Fit",
     "SpecError",
+    "diff",
     "load",
     "open_fit",
 ]
 
 # These take a second to import, which checking a spec should not wait for.
 _HOME_OF = {"Draws": "bayesnet.decision.from_draws", "Fit": "bayesnet.fit", "open_fit": "bayesnet.fit"}
+_HOME_OF["diff"] = "bayesnet.differences"
 
 
 def __getattr__(name: str) -> Any:

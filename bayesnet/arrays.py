@@ -3,7 +3,7 @@
 Model code is written once against `xp`, which is `NUMPY` here or its PyTensor twin in the compiler.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +62,33 @@ def aligned(names: Iterable[str], values: Values, *others: Named) -> tuple[dict[
     return {name: value.over(dims) for name, value in used.items()}, dims
 
 
+class Shaping:
+    """An expression that is not elementwise, and so must see its inputs whole and with their dimensions."""
+
+    def on(self, xp: Backend, values: Values) -> Named:
+        raise NotImplementedError
+
+    def dims_from(self, inputs: tuple[str, ...]) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    def evaluate(self, xp: Backend, values: Any) -> Array:
+        raise TypeError("this expression needs named arrays")
+
+
+def picked(value: Named, positions: Mapping[str, np.ndarray]) -> Named:
+    """Each row's own element. Positions run along the rows, or are the same for all of them."""
+    along = [dim for dim in value.dims if dim in positions]
+    if not along:
+        return value
+    if not np.ndim(positions[along[0]]):
+        return picked(value.take(along[0], int(positions[along[0]])), positions)
+    others = [dim for dim in value.dims if dim not in along]
+    return Named(value.over((*along, *others))[tuple(positions[dim] for dim in along)], (ROW, *others))
+
+
 def evaluate(xp: Backend, expression: Any, values: Values) -> Named:
+    if isinstance(expression, Shaping):
+        return expression.on(xp, values)
     arrays, dims = aligned(expression.names, values)
     return Named(expression.evaluate(xp, arrays), dims)
 
@@ -120,6 +146,9 @@ class NumpyBackend:
 
     def log_density(self, distribution: Any, values: dict[str, Array], outcome: Array) -> Array:
         return distribution.law(values).logpdf(outcome)
+
+    def from_normal(self, distribution: Any, values: dict[str, Array], score: Array) -> Array:
+        return distribution.law(values).from_normal(score)
 
     def black_box(self, function: Any, inputs: Sequence[Array]) -> Array:
         return function(*inputs)

@@ -3,6 +3,9 @@
 import secrets
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +13,7 @@ from bayesnet.errors import BayesnetError, BayesnetWarning, suggestion, whole_nu
 from bayesnet.files import PathLike, output_path, write_whole
 from bayesnet.simulation.pool import Pool
 from bayesnet.spec.criteria import named_criterion
-from bayesnet.spec.document import document_of, read_document
+from bayesnet.spec.document import Document, document_of, read_document
 from bayesnet.spec.foreign import SUFFIXES, read_foreign
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Evidence, Observation
@@ -33,17 +36,70 @@ def load(path: PathLike) -> "Diagram":
     if isinstance(path, Mapping):
         raise BayesnetError("load takes a path; for a mapping, use Diagram.from_dict")
     path = Path(path)
-    return Diagram(read_spec(read_foreign(path) if path.suffix.lower() in SUFFIXES else read_document(path)))._warned()
+    document = read_foreign(path) if path.suffix.lower() in SUFFIXES else read_document(path)
+    document.input_digests[path.name] = sha256(path.read_bytes()).hexdigest()
+    return Diagram(_read_with_scenarios(document))._warned()
+
+
+def _read_with_scenarios(document: Document) -> Spec:
+    """Each scenario is read too, so that its faults are found now and its tables are held."""
+    spec = read_spec(document.outermost())
+    for name in spec.document.data.get("scenarios") or ():
+        changed = read_spec(replace(spec.document.again(scenario=name), is_stored=False))
+        spec.document.data["scenarios"][name] = changed.document.data["scenarios"][name]
+    return spec
 
 
 class Diagram:
-    def __init__(self, spec: Spec, model: "Model | None" = None) -> None:
-        self.spec, self._fitted = spec, model
+    def __init__(self, spec: Spec, model: "Model | None" = None, base: "Diagram | None" = None) -> None:
+        """A diagram with something set uses the emulators of its `base`, and so needs no new runs."""
+        self.spec, self._fitted, self._base = spec, model, base
 
     @classmethod
     def from_dict(cls, spec: Mapping[str, Any], folder: PathLike = ".") -> "Diagram":
         """From the mapping that a YAML file would hold. Its paths are relative to `folder`."""
-        return cls(read_spec(document_of(spec, Path(folder).resolve())))._warned()
+        return cls(_read_with_scenarios(document_of(spec, Path(folder).resolve())))._warned()
+
+    def to_yaml(self, path: PathLike | None = None) -> str:
+        """The spec as one text, with its modules and the data that it uses. With a path, it is also saved there."""
+        from bayesnet.spec.writing import as_yaml
+
+        text = as_yaml(self.spec, None if path is None else Path(path).parent)
+        if path is not None:
+            if Path(path).exists():
+                raise BayesnetError(f"{path} is there already, and is left alone; name another file")
+            write_whole(path, text)
+        return text
+
+    @property
+    def scenarios(self) -> list[str]:
+        return list(self.spec.document.data.get("scenarios") or ())
+
+    def scenario(self, name: str) -> "Diagram":
+        """The diagram with one of its scenarios in force."""
+        if name not in self.scenarios:
+            raise BayesnetError(f"there is no scenario '{name}'; {suggestion(name, self.scenarios)}")
+        return self._changed(scenario=name)
+
+    def set(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> "Diagram":
+        """The diagram with other values or distributions for some nodes, as a spec would write them."""
+        return self._changed(set={**(self.spec.document.data.get("set") or {}), **(values or {}), **more})
+
+    def _changed(self, **sections: Any) -> "Diagram":
+        spec = read_spec(self.spec.document.again(**sections))
+        new = [each for each in spec.warnings if each not in self.warnings]
+        changed = Diagram(spec, base=self._base or self)
+        spec.warnings = new
+        changed._warned()
+        spec.warnings = [*self.warnings, *new]
+        return changed
+
+    @property
+    def elicited(self) -> "pd.DataFrame":
+        """Each figure that an expert stated, beside that of the distribution that was fitted to it."""
+        import pandas as pd
+
+        return pd.DataFrame(self.spec.elicited, columns=["node", "expert", "figure", "stated", "fitted"])
 
     def _warned(self) -> "Diagram":
         for message in self.warnings:
@@ -59,6 +115,13 @@ class Diagram:
         """What is allowed, but may not have been meant."""
         return self.spec.warnings
 
+    @cached_property
+    def _whole(self) -> Spec:
+        """With the variables of its PyMC modules, which takes running their code."""
+        from bayesnet.campaign.pymc_interfaces import with_modules_read
+
+        return with_modules_read(self.spec)
+
     @property
     def _model(self) -> "Model":
         return self._emulated(Pool())
@@ -66,10 +129,13 @@ class Diagram:
     def _emulated(self, pool: Pool) -> "Model":
         """With its runs made and its emulators fitted, if they pass the gate."""
         from bayesnet.campaign.building import build
+        from bayesnet.compiler.replay import Model
         from bayesnet.inference.emulator_checks import gate
 
-        if self._fitted is None or pool.retry:
-            self._fitted = build(self.spec, pool)
+        if self._base and self.spec.sources and self._fitted is None:
+            self._fitted = Model.of(self._whole, self._base._emulated(pool).surrogates)
+        elif self._fitted is None or pool.retry:
+            self._fitted = build(self._whole, pool)
         gate(self._fitted)
         return self._fitted
 
@@ -81,7 +147,7 @@ class Diagram:
         """The runs to make, for those who run the simulator themselves. Its outputs are left empty."""
         from bayesnet.campaign.overview import design, designed_source
 
-        return design(self.spec, designed_source(self.spec, emulator), Pool())
+        return design(self._whole, designed_source(self._whole, emulator), Pool())
 
     def emulate(self, *, workers: int | None = None, scheduler: str | None = None, retry: bool = False) -> "Emulation":
         """Make the runs that are missing, fit the emulators and validate them. `fit` does this too.
@@ -109,7 +175,7 @@ class Diagram:
 
         numeric = [each for each in self.spec.of_type(Observation, self._evidence(observations)) if not each.states]
         self._fitted, found = match(
-            self.spec, Pool(workers, scheduler), numeric, waves, runs, cutoff, whole_number("seed", seed, 0)
+            self._whole, Pool(workers, scheduler), numeric, waves, runs, cutoff, whole_number("seed", seed, 0)
         )
         return found.announced()
 
@@ -129,16 +195,16 @@ class Diagram:
         self._require_emulators()
         name = named_criterion(self.spec, criterion).name
         self._fitted, found = refine(
-            self.spec, Pool(workers, scheduler), name, stages, runs, whole_number("seed", seed, 0)
+            self._whole, Pool(workers, scheduler), name, stages, runs, whole_number("seed", seed, 0)
         )
         return found.announced()
 
     def _evidence(self, names: Sequence[str] | None) -> list[Evidence]:
-        evidence = {each.name: each for each in self.spec.of_type(Evidence)}
+        evidence = {each.name: each for each in self._whole.of_type(Evidence)}
         chosen = list(evidence) if names is None else [names] if isinstance(names, str) else names
         if unknown := [name for name in chosen if name not in evidence]:
             raise BayesnetError(f"there is no observation '{unknown[0]}'; {suggestion(unknown[0], evidence)}")
-        return [each for name, each in evidence.items() if name in chosen]
+        return [each for name, each in evidence.items() if name in chosen or getattr(each, "is_prior", False)]
 
     def draw(self, path: PathLike | None = None) -> "Drawing":
         """The diagram as a picture, which a notebook shows. With a path, it is also saved."""
@@ -153,8 +219,8 @@ class Diagram:
         """The one PyMC model of all unknowns and data. With `future`, also the outcomes, and decisions as data."""
         from bayesnet.compiler.pymc_model import whole_model
 
-        evidence = self.spec.of_type(Evidence)
-        if any(each.cut for each in evidence):
+        evidence = self._whole.of_type(Evidence)
+        if any(each.cut for each in evidence) or any(each.cut for each in self.spec.modules.values()):
             warnings.warn(
                 "A PyMC model ignores cuts: in it, all the data inform everything.", BayesnetWarning, stacklevel=2
             )

@@ -72,12 +72,14 @@ def information_for_estimate(
         raise BayesnetError(
             f"'{node}' depends on the decision '{decisions[0].name}', so it is not one quantity to predict"
         )
+    if spec.dims[node]:
+        raise BayesnetError(f"'{node}' has dimensions, so it is not one quantity to predict; add a submodel that is")
     samples = prediction.predict(simulator, node, None, _ROUNDS * SAMPLES_PER_ROUND)
     require_numbers(samples)
     nodes = as_known_beforehand(spec, known or (), size)
     target = Criterion(name="@target", role=Role.LOSS, location=spec[node].location, expression=Formula.of_name(node))
     problem = replace(Problem(simulator.with_nodes(target, *nodes), target.name), constrained=False)
-    names = informed.perfect(problem) if known is None else list(known)
+    names = informed.perfect(problem) if known is None else [each.name for each in nodes]
     revealed = features.revealed(problem, names, Options(), Sampling(range(_ROUNDS)))
     y, point_loss = samples.to_numpy(), PointLoss.of(loss, settings, float(samples.std()))
     seen = np.reshape([each.values.data for each in revealed], (len(revealed), len(y)))

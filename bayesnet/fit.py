@@ -1,5 +1,6 @@
 """A calibrated diagram, as users hold it. It only hands their questions on."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,26 +12,28 @@ import xarray as xr
 
 from bayesnet import estimates, prediction
 from bayesnet.compiler.forward import Forward
+from bayesnet.compiler.new_label import at_new_label
 from bayesnet.decision import estimation, information, robustness
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.comparison import Comparison
 from bayesnet.decision.problem import Problem
 from bayesnet.decision.sweep import Sweep, sweep
 from bayesnet.diagram import Diagram
-from bayesnet.errors import BayesnetError, listing
+from bayesnet.errors import BayesnetError, BayesnetWarning, listing
 from bayesnet.files import PathLike, output_path, staged, write_whole
 from bayesnet.inference import checks, emulator_checks, groups, storage, weighing
 from bayesnet.inference.calibration import Calibration
+from bayesnet.progress import track
 from bayesnet.report.findings import Findings
 from bayesnet.results import Check, Result, announce
+from bayesnet.scenarios import BASE, Scenarios
 from bayesnet.spec.criteria import Definition, named_criterion, typed_criterion
 from bayesnet.spec.nodes import Computed
 
 
 def open_fit(path: PathLike, *, code_folder: PathLike | None = None) -> "Fit":
     """Open a saved fit. `code_folder` is where its Python files are, if they have moved."""
-    path = Path(path, "fit.nc") if Path(path).is_dir() else Path(path)
-    calibration, idata = storage.read(path, None if code_folder is None else Path(code_folder))
+    calibration, idata = storage.read(storage.fit_file(path), None if code_folder is None else Path(code_folder))
     fit = Fit(calibration)
     fit.idata = idata
     announce(fit.warnings)
@@ -81,8 +84,8 @@ class Fit:
         return self._spec.population if given is None else information.checked_population(given)
 
     def _typed(self, section: str, name: str, definition: Definition) -> Problem:
-        node = typed_criterion(self._spec, section, name, definition)
-        return Problem(self._forward.with_nodes(node), name, self._spec.limited_memory)
+        nodes = typed_criterion(self._spec, section, name, definition)
+        return Problem(self._forward.with_nodes(*nodes), name, self._spec.limited_memory)
 
     def _choice(
         self,
@@ -104,12 +107,16 @@ class Fit:
             self._choices[key] = Choice.of(Problem(self._forward, *key))
         return self._choices[key]
 
-    def predict(self, node: str, given: Mapping[str, Any] | None = None, *, samples: int | None = None) -> xr.DataArray:
-        """Samples of a node, over `sample`, `row` (with `given`) and each decision that it depends on.
+    def predict(
+        self, node: str, given: Mapping[str, Any] | None = None, *, samples: int | None = None, new: str | None = None
+    ) -> xr.DataArray:
+        """Samples of a node, over `sample`, `row` (with `given`), its dimensions and each decision that it depends on.
 
-        `given` sets nodes, to one value or to a list with one for each row.
+        `given` sets nodes, to one value or to a list with one for each row. `new` names a dimension, to
+        predict at a label of it that no data have seen.
         """
-        values = prediction.predict(self._forward, node, given, samples)
+        forward = at_new_label(self._forward, node, new, given if given is not None else ()) if new else self._forward
+        values = prediction.predict(forward, node, given, samples)
         values.attrs["warnings"] = [*self.warnings, *values.attrs["warnings"]]
         announce(values.attrs["warnings"])
         return values
@@ -187,7 +194,13 @@ class Fit:
         With none named: every parameter, emulator and discrepancy, but no chance node. With
         `estimate`, it is the fall in the expected `loss` of predicting that node.
         """
-        names, population = None if known is None else _names(known), self._population(population)
+        outputs = {
+            each.name: list(each.outputs.values())
+            for each in self._calibration.model.declared.sources
+            if not each.field
+        }
+        names = None if known is None else [node for name in _names(known) for node in outputs.get(str(name), [name])]
+        population = self._population(population)
         if estimate is not None:
             if criterion or utility or paid_from:
                 raise BayesnetError("estimate= is valued by its loss, so it takes no criterion, utility or paid_from")
@@ -216,10 +229,19 @@ class Fit:
         groups: Sequence[str | Sequence[str]] | None = None,
         criterion: str | None = None,
         *,
+        by: str | None = None,
         population: float | None = None,
     ) -> information.Ranking:
-        """Each unknown and each study, or each of some groups, by its value net of cost."""
+        """Each unknown and each study, or each of some groups, by its value net of cost.
+
+        With `by`, the labels of that dimension, by the value of knowing its parameters (or those named) there.
+        """
         lists = None if groups is None else [_names(each) for each in _names(groups)]
+        if by is not None:
+            names = None if lists is None else [name for each in lists for name in each]
+            return self._shown(
+                information.rank_by_label(self._choice(criterion), by, names, self._population(population))
+            )
         return self._shown(information.rank(self._choice(criterion), lists, self._population(population)))
 
     def study_size(
@@ -234,6 +256,56 @@ class Fit:
         return self._shown(
             information.study_sizes(self._choice(criterion), _names(study), sizes, self._population(population))
         )
+
+    def scenarios(self, names: Sequence[str] | None = None, *, predict: Sequence[str] | str = ()) -> Scenarios:
+        """This fit beside one for each scenario, with the same seed: their choices, and any predictions."""
+        diagram, posterior = self.diagram, self._calibration.posterior
+        if not (chosen := diagram.scenarios if names is None else _names(names)):
+            raise BayesnetError("the spec has no 'scenarios'")
+        if BASE in chosen:
+            raise BayesnetError(f"'{BASE}' stands for the spec as it is; rename that scenario")
+        asked = {each.sampler for each in self._calibration.records} & {"laplace"}
+        options: dict = {
+            "seed": self.seed,
+            "draws": posterior.draws,
+            "chains": posterior.chains,
+            "sampler": min(asked, default="auto"),
+        }
+        options["observations"] = [each.name for each in self._calibration.evidence]
+        choices, predictions, found = {}, {}, {}
+        with warnings.catch_warnings(action="ignore", category=BayesnetWarning):
+            for name in track([BASE, *chosen], "Comparing scenarios"):
+                fit = self if name == BASE else diagram.scenario(name).fit(**options)
+                choices[name] = {each.name: fit.decide(each.name) for each in self._spec.criteria}
+                samples = {node: fit.predict(node) for node in _names(predict)}
+                found[name] = [*fit.warnings, *(w for each in choices[name].values() for w in each.warnings)]
+                found[name] += [w for each in samples.values() for w in each.attrs["warnings"]]
+                if samples:
+                    predictions[name] = prediction.summarise_several(samples)
+        return Scenarios.of(choices, predictions, found).announced()
+
+    @cached_property
+    def decisions_in_brief(self) -> dict[str, dict]:
+        """What a saved fit records, so that it can be compared with another even when its code has changed."""
+        found: dict[str, dict] = {}
+        for each in self._spec.criteria:
+            try:
+                choice = self._choice(each.name)
+                found[each.name] = choice.in_brief
+            except BayesnetError as error:
+                found[each.name] = {"error": f"no decision was reached under '{each.name}': {error}"}
+        return found
+
+    @property
+    def provenance(self) -> dict:
+        """The seed, the versions that made this fit, and the SHA-256 of each file that it was read from."""
+        document = self._spec.document
+        return {
+            "seed": self.seed,
+            "versions": self._calibration.versions,
+            "inputs": document.input_digests,
+            "code": document.code_digests,
+        }
 
     def summary(self) -> pd.DataFrame:
         """Each parameter's mean, spread and convergence."""
@@ -256,7 +328,7 @@ class Fit:
             "prior_predictive": checks.prior_predictive(calibration, idata),
             "leave_one_out": checks.leave_one_out(calibration, idata),
             "conflict": checks.conflict(calibration),
-            "learning": checks.learning(calibration, self._forward, idata),
+            "learning": checks.learning(calibration, idata),
             "power_scaling": robustness.power_scaling(choices),
         }
         return {name: check for name, check in found.items() if len(check.table)}
@@ -266,6 +338,11 @@ class Fit:
         """All that the report shows."""
         comparison = self.compare() if self._spec.criteria else None
         perfect, rankings, skipped = information.overview(comparison.choices.values() if comparison else ())
+        scenarios = None
+        try:
+            scenarios = self.scenarios() if self.diagram.scenarios and comparison else None
+        except BayesnetError as error:
+            skipped.append(f"The scenarios were not compared: {error}.")
         return Findings(
             spec=self._calibration.model.declared,
             seed=self.seed,
@@ -283,8 +360,10 @@ class Fit:
             rivals=self.rivals(),
             checks=self.checks,
             idata=self.idata,
+            elements=xr.DataTree.from_dict({key: groups.by_element(self.idata[key]) for key in ("prior", "posterior")}),
             validations=emulator_checks.validations(self._calibration.model),
-            versions=storage.versions(),
+            provenance=self.provenance,
+            scenarios=scenarios,
         )
 
     def report(self, path: PathLike) -> Path:
@@ -297,7 +376,7 @@ class Fit:
         """Write one netCDF file, which ArviZ and `open_fit` open."""
         path = output_path(path, "a fit", ".nc")
         with staged(path.parent) as scratch:
-            storage.write(self._calibration, self.idata, scratch / path.name, path.parent)
+            storage.write(self._calibration, self.idata, self.decisions_in_brief, scratch / path.name, path.parent)
         return path
 
     def write(self, folder: PathLike) -> Path:
@@ -305,10 +384,10 @@ class Fit:
         folder = Path(folder)
         with staged(folder) as scratch:
             write_whole(scratch / "results.json", self.findings.to_json())
-            storage.write(self._calibration, self.idata, scratch / "fit.nc", folder)
+            storage.write(self._calibration, self.idata, self.decisions_in_brief, scratch / "fit.nc", folder)
             self.report(scratch / "report.html")
         return folder
 
     def __repr__(self) -> str:
-        warnings = [f"Warning: {each}" for each in self.warnings]
-        return "\n".join([*warnings, f"Fit of {self._spec.name}, with seed {self.seed}.", *self.notes])
+        shown = [f"Warning: {each}" for each in self.warnings]
+        return "\n".join([*shown, f"Fit of {self._spec.name}, with seed {self.seed}.", *self.notes])

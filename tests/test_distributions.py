@@ -20,6 +20,7 @@ HalfStudentT(4, 2); LogNormal(1, 0.5); Exponential(2); Exponential(scale=2); Gam
 InverseGamma(3, 2); InverseGamma(mu=3, sigma=2); ChiSquared(3); Weibull(2, 3); Wald(2, 3); Rice(2, 3); Pareto(3, 2)
 HurdleGamma(0.7, 2, 3); HurdleLogNormal(0.7, 1, 0.5); Uniform(1, 4); Triangular(1, 4, 2); Beta(2, 3)
 TruncatedNormal(1, 2, lower=0); TruncatedNormal(1, 2, lower=0, upper=2); Beta(mu=0.3, sigma=0.1); Beta(mu=0.3, nu=9)
+PERT(1, 2, 5); Triangular(1, 4, mode=3)
 Kumaraswamy(2, 3); LogitNormal(1, 0.5); VonMises(2, 3); Bernoulli(0.3); Bernoulli(logit_p=1); Binomial(10, 0.3)
 BetaBinomial(2, 3, 10); Poisson(3); NegativeBinomial(3, 2); NegativeBinomial(p=0.3, n=4); Geometric(0.3)
 HyperGeometric(20, 7, 12); DiscreteUniform(-2, 4); DiscreteWeibull(0.8, 1.5); ZeroInflatedPoisson(0.7, 3)
@@ -34,6 +35,9 @@ Censored(Poisson.dist(3), lower=None, upper=4); GenExtreme(1, 2, 0.2); GenExtrem
     .split("; ")
 )
 LEVELS = (np.arange(200) + 0.5) / 200
+
+
+IN_PYMC = {"PERT(1, 2, 5)": "1 + 4 * Beta.dist(2, 4)", "Triangular(1, 4, mode=3)": "Triangular.dist(1, 4, 3)"}
 
 
 def parsed(text):
@@ -59,7 +63,7 @@ def test_density_and_quantiles(text):
     ours = pymc_families.variable(TensorBackend(), distribution, {})
     assert law.logpdf(values) == pytest.approx(logp(ours, typed), abs=1e-6)
     if distribution.name != "GenExtreme":  # the same text, as a user of PyMC would mean it
-        theirs = eval(text.replace("(", ".dist(", 1), vars(pm).copy())
+        theirs = eval(IN_PYMC.get(text) or text.replace("(", ".dist(", 1), vars(pm).copy())
         assert law.logpdf(values) == pytest.approx(logp(theirs, typed), abs=1e-6)
 
     lower, upper = distribution.support({})

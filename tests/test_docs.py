@@ -5,7 +5,8 @@ from ruamel.yaml import YAML
 
 import bayesnet as bn
 from bayesnet.spec.families import FAMILIES
-from bayesnet.spec.functions import FUNCTIONS
+from bayesnet.spec.functions import ALONG, FUNCTIONS
+from bayesnet.spec.schema import Settings
 from bayesnet.spec.sections import SECTIONS
 
 
@@ -35,4 +36,4 @@ def test_the_reference_names_all_of_the_language():
     }
     words = set(re.findall(r"\w+", " ".join(words)))
     keys = {key for section in SECTIONS.values() for key in section.schema.model_fields}
-    assert {*FAMILIES, *FUNCTIONS, *SECTIONS, *keys} - words == set()
+    assert {*FAMILIES, *FUNCTIONS, *ALONG, *SECTIONS, *Settings.model_fields, *keys} - words == set()

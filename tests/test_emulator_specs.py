@@ -139,6 +139,13 @@ def test_a_stochastic_simulator_has_an_emulated_variance(fit, sites, repeats):
     assert not fitted.warnings
 
 
+def test_scatter_that_is_not_normal_keeps_its_shape(fit):
+    runs = design(600).assign(y=lambda x: (1 + x.a) * np.random.default_rng(1).exponential(size=600))
+    scatter = fit(PLAIN % ", stochastic: true", runs_csv=runs).predict("y.scatter")
+    # A normal's are -1.64, 0 and 1.64. The upper quantile of 600 runs has a standard error of 0.18.
+    assert np.quantile(scatter, [0.05, 0.5, 0.95]) == pytest.approx(-1 - np.log([0.95, 0.5, 0.05]), rel=0.2, abs=0.15)
+
+
 def test_a_chain_of_emulators_carries_the_first_ones_doubt(fit):
     first = pd.DataFrame({"a": np.linspace(0, 1, 6)}).assign(u=lambda x: np.sin(7 * x.a))
     second = pd.DataFrame({"u": np.linspace(-3, 3, 30)}).assign(v=lambda x: 2 * x.u + np.sin(x.u))

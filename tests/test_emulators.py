@@ -9,11 +9,11 @@ from sklearn.gaussian_process.kernels import DotProduct, Matern
 
 from bayesnet.arrays import NUMPY
 from bayesnet.emulation.emulator import Emulator, Settings
-from bayesnet.emulation.kernels import KERNELS
 from bayesnet.emulation.kriging import Form, Kriging
 from bayesnet.emulation.paths import evaluate_paths
 from bayesnet.emulation.processes import Conditioned, Stationary
 from bayesnet.emulation.runs import Axes, Runs
+from bayesnet.kernels import KERNELS
 
 
 def simulator(x):

@@ -81,7 +81,7 @@ def test_values(text, expected):
 @pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"potential_loss"}))
 def test_both_backends_agree(name):
     count = max(FUNCTIONS[name].__code__.co_argcount - 1, 2 * (name in ("min", "max")))
-    arguments = [0.3, 0.8, 0.6, 0.2][:count]
+    arguments = [0.3, 0.1, 0.6, 0.2, 5] if name == "interp" else [0.3, 0.8, 0.6, 0.2][:count]
     symbolic = FUNCTIONS[name](TensorBackend(), *(pt.constant(each, dtype="float64") for each in arguments))
     assert symbolic.eval(mode="FAST_COMPILE") == pytest.approx(FUNCTIONS[name](NUMPY, *map(np.asarray, arguments)))
 
@@ -121,7 +121,8 @@ def test_a_long_sum_needs_no_recursion():
         ("ln(a)", "log"),
         ("np.exp(a)", "no prefix"),
         ("mean(a)", "never reduce over draws"),
-        ("a[0]", "not allowed"),
+        ("a[0:2]", "pick one label"),
+        ("[a]", "not allowed"),
         ("(a + b", "brackets"),
         ("quantile_loss(a, b)", r"quantile_loss\(a, y, q\)"),
         ("2 * Normal(0, 1)", "node of its own"),

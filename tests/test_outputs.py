@@ -35,6 +35,11 @@ def test_the_levee_study_has_criteria_that_disagree():
     assert not compared.warnings
 
 
+@pytest.mark.parametrize("team", ["hydrology", "hydraulics", "economics"])
+def test_each_module_of_the_levee_study_stands_alone(team):
+    assert not bn.load(ROOT / f"case_studies/levee/{team}.yaml").warnings
+
+
 def test_a_saved_fit_needs_no_other_file_and_holds_no_unused_column(tmp_path):
     folder = shutil.copytree(BEAM.parent, tmp_path / "work")
     tests = folder / "data/simulated_beam_tests.csv"

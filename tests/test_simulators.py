@@ -139,7 +139,7 @@ def test_a_changed_simulator_or_range_is_never_mixed_with_old_runs(load, tmp_pat
     made = len(calls(tmp_path))
     load(PYTHON, helper_py="SHIFT = 0").emulate()
     assert ((tmp_path / "runs.csv").read_bytes(), len(calls(tmp_path))) == (first, made), "the first runs came back"
-    assert "still cover" in load(PYTHON.replace("0, 2", "0, 1.8")).emulate().notes[0]
+    assert "still cover" in load(PYTHON.replace("0, 2", "0.2, 2.02")).emulate().notes[0]
 
 
 def test_a_users_own_table_is_left_alone(load, tmp_path):
@@ -213,10 +213,28 @@ def test_commands(load, tmp_path, keys, script):
     assert len(list((tmp_path / "runs.work").glob("0*"))) == len(runs)
 
 
-@pytest.mark.parametrize("text", ["y = 1,5", "1,5", "y: 1.5.2", "done", "", '{"z": 1}', '{"y": null}', "1 2 3"])
+@pytest.mark.parametrize(
+    "text", ["y = 1,5", "1,5", "y: 1.5.2", "y = 0.5\ny = *****", "done", "", '{"z": 1}', '{"y": null}', "1 2 3"]
+)
 def test_unclear_output_is_a_failure_and_never_a_number(text):
     with pytest.raises(results.Unreadable):
         results.from_text(text, ["y"])
+
+
+def test_fortrans_exponents():
+    assert results.from_text("a = 2.0-102, b: 1.5D3 m", ["a", "b"]) == [2e-102, 1500]
+
+
+def test_a_script_given_through_the_folder_is_hashed_and_a_stale_result_is_never_read(load, tmp_path):
+    text = SPEC % 'design: 12, command: [sh, "{folder}/sim.sh", "{inputs}"], files: [out.txt], result: out.txt'
+    with pytest.raises(bn.BayesnetError, match=r"it wrote no out\.txt"):
+        load(text, sim_sh="true", out_txt="y = 7").emulate()
+    assert "sim.sh changed" in load(text, sim_sh="echo y = 1 > out.txt").emulate().notes[0]
+
+
+def test_a_cliff_that_only_the_stress_test_met_is_told(load):
+    found = load(PYTHON, sim_py=LOGGING % "b += 1000 * (a == 2)").emulate()
+    assert "the simulator gave 1,005" in found.warnings[0]
 
 
 def test_templates_keep_their_own_braces():

@@ -1,5 +1,7 @@
+import datetime
 import re
 
+import pandas as pd
 import pytest
 
 SPEC = """
@@ -43,7 +45,7 @@ def test_saved_tables_give_the_same_numbers(load, table):
         ("level,level\n1,2\n", "2 columns called 'level'"),
         ("site,level\n", "no rows"),
         ("1.5\n2.5\n", "no header"),
-        ("site,level\na,1\n".encode("utf-16"), "UTF-16"),
+        (b"PK\x03\x04\x00\x00\x81\x8d\x00", "not text"),
     ],
 )
 def test_what_is_ambiguous_is_refused(faults, table, message):
@@ -57,3 +59,54 @@ def test_another_column_does_not_change_the_numbers(load):
 
 def test_missing_measurements_are_counted(load):
     assert "1 of 3 rows have no level" in load(SPEC, gauge_csv="site,level\na,1\nb,\nc,2\n").warnings[0]
+
+
+PLACED = """
+coords:
+  place: [Zürich, Łódź or else, '007']
+  day: [2026-04-03, 2026-04-13]
+parameters:
+  level: {distribution: 'Normal(0, 10)', dims: [place, day]}
+observations:
+  gauge: {of: level, noise: 1, data: %s, column: höhe, at: {place: place, day: day}}
+"""
+ROWS = [("Zürich", datetime.date(2026, 4, 3), 1.5), ("007", datetime.date(2026, 4, 13), 2000), ("007", None, None)]
+
+
+def rows_read(diagram):
+    gauge = diagram.spec["gauge"]
+    return gauge.values.tolist(), gauge.at["place"].tolist(), gauge.at["day"].tolist()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y", "%Y/%m/%d 00:00"]
+)
+def test_encodings_and_spellings_of_dates(load, encoding, spelling):
+    text = "Place;Day;Höhe\r\n" + "".join(f"{p};{d.strftime(spelling) if d else ''};{v or ''}\r\n" for p, d, v in ROWS)
+    diagram = load(PLACED % "gauge.csv", gauge_csv=text.replace("1.5", "1,5").encode(encoding))
+    assert rows_read(diagram) == ([1.5, 2000], [0, 2], [0, 1])
+    assert "1 of 3 rows have no" in diagram.warnings[0]
+
+
+def test_an_ambiguous_date_is_refused_with_its_cell(faults):
+    found = faults(PLACED % "gauge.csv", gauge_csv="place,day,höhe\n007,03/04/2026,1\n")
+    assert found[0].startswith(
+        "gauge.csv:2:2: gauge: column 'day', row 1: '03/04/2026' could have its day or its month"
+    )
+
+
+def test_workbooks_and_parquet(load, faults, tmp_path):
+    frame, expected = pd.DataFrame(ROWS, columns=["place", "day", "höhe"]), ([1.5, 2000], [0, 2], [0, 1])
+    frame.to_parquet(tmp_path / "gauge.parquet")
+    with pd.ExcelWriter(tmp_path / "gauge.xlsx") as book:
+        pd.DataFrame({"Read me": ["Levels in metres"]}).to_excel(book, sheet_name="Notes", index=False)
+        frame.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+        book.sheets["Data"]["A1"] = "River gauges, 2026"
+    assert rows_read(load(PLACED % "gauge.parquet")) == rows_read(load(PLACED % "gauge.xlsx")) == expected
+    with pd.ExcelWriter(tmp_path / "gauge.xlsx", mode="a") as book:
+        frame.assign(höhe=[7, "<0.5", None]).to_excel(book, sheet_name="Old", index=False)
+    assert "Data and Old could each be meant" in faults(PLACED % "gauge.xlsx")[0]
+    assert rows_read(load(PLACED % "gauge.xlsx#Data")) == expected
+    assert faults(PLACED % "gauge.xlsx#Old")[0].startswith("gauge.xlsx#Old:3:3:")
+    assert "as a workbook" in faults(PLACED % "text.xlsx", text_xlsx="place,day")[0]

@@ -11,6 +11,7 @@ from bayesnet.emulation.fitting import Wishes
 from bayesnet.emulation.scatter import fit_internal
 from bayesnet.emulation.surrogate import Surrogate
 from bayesnet.errors import BayesnetError, listing
+from bayesnet.numbers import rounded
 from bayesnet.simulation.failures import regions
 from bayesnet.simulation.ledger import Ledger, Record
 from bayesnet.simulation.pool import Pool
@@ -26,7 +27,7 @@ _TOLERATED_SHARE_FAILED = 0.1
 def build(spec: Spec, pool: Pool, *, before: Source | None = None) -> Model:
     """Make whatever runs are missing. With `before`, only for the emulators that feed that one."""
     model = Model.of(spec, {})
-    needed = spec.upstream(before.outputs.values()) if before else spec.nodes.values()
+    needed = spec.upstream(map(before.core, before.outputs)) if before else spec.nodes.values()
     wanted = {node.simulator for node in spec.of_type(Emulator, needed)} - {before}
     for source in (each for each in spec.sources if each in wanted):
         model = Model.of(spec, {**model.surrogates, source.name: _surrogate(model, source, pool)})
@@ -57,6 +58,12 @@ def _surrogate(model: Model, source: Source, pool: Pool) -> Surrogate:
             surrogate = _with_internal(model, source, surrogate, varied, repeat)
     notes += _on_runs(source, table, surrogate)
     warnings = [*surrogate.warnings, *_on_failures(source, table)]
+    if (
+        source.program
+        and not source.stochastic
+        and (stress := record.where(record.labels == experiments.STRESS)).numbers.size
+    ):
+        warnings += _on_extremes(model, source, surrogate, stress)
     return replace(surrogate, notes=[f"{source.name}: {each}" for each in notes], warnings=warnings)
 
 
@@ -136,6 +143,23 @@ def _on_errors(record: Record, ledger: Ledger) -> Iterator[str]:
                 f"{len(lost.numbers)} of {among.sum()} {what} failed and were left out. In run {lost.numbers[0]}, "
                 f"{lost.errors[0].rstrip('.') or 'an output is missing'}. The errors are in {ledger.table.name}."
             )
+
+
+def _on_extremes(model: Model, source: Source, surrogate: Surrogate, stress: Record) -> Iterator[str]:
+    """The stress test was not fitted, so it shows what the design may have missed at its edges."""
+    columns = dict(zip(source.arguments, stress.inputs.T, strict=False))
+    for index, (output, left_out) in enumerate(zip(source.outputs, surrogate.validations, strict=True)):
+        expected = surrogate.centre(_with_guide(model, source, output, columns), index)
+        misses = np.nan_to_num(abs(stress.outputs[:, index] - expected))
+        if misses.max() > max(left_out.actual.std(), 20 * left_out.rmse, 1e-9 * abs(left_out.actual).max()):
+            worst = misses.argmax()
+            place = ", ".join(f"{name} = {each[worst]:.6g}" for name, each in columns.items())
+            yield (
+                f"The emulator '{source.outputs[output]}' misses what the simulator does at an extreme: at {place} it "
+                f"expects {rounded(expected[worst])}, and the simulator gave {rounded(stress.outputs[worst, index])}. "
+                "If such inputs can occur, results that turn on them are wrong; raise 'design'."
+            )
+            return
 
 
 def _on_failures(source: Source, table: RunTable) -> Iterator[str]:

@@ -14,10 +14,10 @@ from bayesnet.campaign.space import Space, find_space
 from bayesnet.campaign.stages import Assessment, in_stages
 from bayesnet.compiler.noise import stream
 from bayesnet.compiler.replay import Model
+from bayesnet.decision.options import shown
 from bayesnet.emulation.runs import spread_out
 from bayesnet.errors import BayesnetError
 from bayesnet.inference import emulator_checks
-from bayesnet.numbers import rounded
 from bayesnet.results import Result
 from bayesnet.simulation.pool import Pool
 from bayesnet.spec.graph import Spec
@@ -83,7 +83,7 @@ def _assess(
 ) -> _Wave:
     implausibility, rng = Implausibility(model, observations), stream(seed, "history")
     cutoff = cutoff or max(3.0, float(-ndtri(_CHANCE_OF_LOSING_THE_TRUTH / (2 * len(implausibility.labels)))))
-    space = find_space(lambda noise: implausibility(noise).max(axis=1), cutoff, len(implausibility.parameters), rng)
+    space = find_space(lambda noise: implausibility(noise).max(axis=1), cutoff, implausibility.dimension, rng)
     some = space.points[:500]
     variances = (implausibility.moments(some, certain=each)[1] for each in (True, False))
     emulator_share = float(np.clip(np.nan_to_num(1 - np.divide(*variances)).max(axis=1).mean(), 0, 1))
@@ -110,7 +110,7 @@ def _conflict(wave: _Wave) -> str:
     names = dict.fromkeys(
         each for (each, _), miss in zip(wave.implausibility.labels, by_row, strict=True) if miss > 0.9 * by_row.max()
     )
-    place = ", ".join(f"{parameter} = {rounded(float(value[0]))}" for parameter, value in nearest.items())
+    place = ", ".join(f"{parameter} = {shown(value[0].item())}" for parameter, value in nearest.items())
     return (
         f"The model and the data of {', '.join(map(repr, names))} are in conflict: no values of the parameters can "
         f"have given them. The nearest ({place}) still miss row {row + 1} of '{name}' by {by_row.max():.3g} standard "
@@ -136,7 +136,7 @@ def match(
     )
 
     def frame(noise: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame({k: spec.readable(k, v) for k, v in wave.implausibility.values(noise).items()})
+        return pd.DataFrame(wave.implausibility.values(noise))
 
     space = wave.space
     return model, Match(

@@ -1,18 +1,21 @@
 """How far each row of data lies from what the model says, at given values of the simulators' parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 from scipy.special import ndtri
 
 from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW, Named, Values, apply, evaluate, joint_dims
 from bayesnet.compiler.noise import stream
+from bayesnet.compiler.placing import Placing
 from bayesnet.compiler.replay import Model, replay, stacked
 from bayesnet.compiler.worlds import from_noise
 from bayesnet.errors import BayesnetError
-from bayesnet.simulation.designs import latin_hypercube
-from bayesnet.spec.nodes import Function, Observation, Random, Role, Surface
+from bayesnet.inference.groups import has_own_prior
+from bayesnet.spec.dimensions import size_of
+from bayesnet.spec.nodes import Function, Node, Observation, Random, Role, Surface
 
 _MOST_ROWS = 200  # of each observation; a subset rules out less, and never wrongly
 _CELLS_AT_ONCE = 2_000_000
@@ -29,20 +32,31 @@ class _Replay:
     inputs: dict[str, list[Named]] = field(default_factory=dict)
 
     def random(self, node: Random, values: Values) -> Named:
-        if node in self.of.parameters:
-            return from_noise(node.distribution, values, Named(self.noise[:, self.of.parameters.index(node)], (DRAW,)))
-        return from_noise(node.distribution, values, self.of.others[node.name])
+        if node not in self.of.parameters:
+            return from_noise(node.distribution, values, self._other(node, node.dims))
+        axes = self.of.model.spec.axes(node.dims)
+        own = self.noise[:, self.of.columns[node.name]].reshape(-1, *axes.values())
+        return from_noise(node.distribution, values, Named(own, (DRAW, *axes)))
+
+    def _other(self, node: Node, dims: Sequence[str]) -> Named:
+        """At every label where the rows need that; otherwise one value serves, since each row is judged alone."""
+        axes = self.of.model.spec.axes(dims if node.name in self.of.whole else ())
+        return Named(self.of.others[node.name].reshape(-1, *axes.values()), (REPEAT, *axes))
 
     def function(self, node: Function, arguments: list[Named]) -> Named:
+        if node.name in self.of.whole and self.of.model.spec.dims[node.name]:
+            raise BayesnetError(
+                f"history matching cannot take data on a sum or the like of '{node.owner or node.name}' over labels"
+            )
         if not isinstance(node, Surface):
-            return self.of.others[node.name]
+            return self._other(node, ())
         self.inputs[node.name], dims = arguments, joint_dims(*arguments)
         mean, sd = self.of.model.emulators[node.name].moments(stacked(NUMPY, arguments, dims))
         return apply(
             lambda m, s, z: m + s * z,
             Named(mean, dims),
             Named(sd * (not self.certain), dims),
-            self.of.others[node.name],
+            self._other(node, ()),
         )
 
 
@@ -67,18 +81,43 @@ class Implausibility:
         # With no emulator, the space is that of the parameters that place the data.
         feeding = feeding or [name for each in observations for name in each.expressions[0].names]
         self.parameters = [
-            node for node in spec.of_type(Random, spec.upstream(feeding)) if node in self.shared and not node.owner
+            node
+            for node in spec.of_type(Random, spec.upstream(feeding))
+            if node in self.shared and (node.is_raw or not node.owner)
         ]
+        self.shown = [
+            node
+            for node in spec.parameters
+            if node in spec.upstream(feeding) and node in self.shared and not node.owner
+        ]
+        if not has_own_prior(spec, feeding):
+            raise BayesnetError(
+                "history matching needs priors that can be drawn from, which a PyMC module does not give"
+            )
         if not self.parameters:
             raise BayesnetError("no parameter bears on the observations, so there is no space to match")
         others = [node.name for node in (*self.shared, *in_rows) if isinstance(node, Random | Function)]
         others = [*dict.fromkeys(name for name in others if spec[name] not in self.parameters), _ERROR]
+        self.placings = {each.name: self.placing(each, self.rows[each.name]) for each in observations}
+        self.whole = {node.name for each in self.placings.values() for node in each.whole} | {
+            n.name for n in self.shared
+        }
+        self.columns = _columns({node.name: spec.size(node.name) for node in self.parameters})
+        self.dimension = sum(spec.size(node.name) for node in self.parameters)
+        columns = _columns({name: size_of(spec.axes(spec[name].dims)) if name in self.whole else 1 for name in others})
         # Their moments are exact, so the implausibility is exact wherever the data depend on them linearly.
-        self.repeats = 2 * max(32, 2 * len(others))
-        half = ndtri(latin_hypercube(self.repeats // 2, len(others), stream(0, "implausibility")))
+        self.repeats = 2 * max(32, 2 * columns[_ERROR].stop)
+        half = stream(0, "implausibility").standard_normal((self.repeats // 2, columns[_ERROR].stop))
+        half = ndtri((half.argsort(axis=0) + 0.5) / len(half) / 2 + 0.5) * np.sign(half)
         left, _, right = np.linalg.svd(half, full_matrices=False)
         normal = np.vstack([left @ right, -left @ right]) * len(half) ** 0.5
-        self.others = {name: Named(column, (REPEAT,)) for name, column in zip(others, normal.T, strict=True)}
+        self.others = {name: normal[:, own] for name, own in columns.items()}
+
+    def placing(self, observation: Observation, rows: np.ndarray) -> Placing:
+        given, at = (
+            {name: values[rows] for name, values in each.items()} for each in (observation.given, observation.at)
+        )
+        return Placing(self.model.spec, self.orders[observation.name], given, at, len(rows))
 
     @property
     def labels(self) -> list[tuple[str, int]]:
@@ -88,18 +127,19 @@ class Implausibility:
     def _moments(self, unknowns: _Replay) -> tuple[np.ndarray, np.ndarray]:
         shared, replays, misses, variances = replay(NUMPY, self.shared, {}, unknowns), dict[str, Values](), [], []
         for each in self.observations:
-            order, rows = self.orders[each.name], self.rows[each.name]
-            given = {name: Named(values[rows], (ROW,)) for name, values in each.given.items()}
+            placing, rows = self.placings[each.name], self.rows[each.name]
             # Observations with the same settings, as of one simulator's outputs, share their work.
-            values = replays.setdefault(repr([(name, value.data.tolist()) for name, value in given.items()]), given)
-            values |= {node.name: shared[node.name] for node in order if node.role is Role.PARAMETER}
-            replay(NUMPY, order, values, unknowns)
+            settings = repr(
+                [(name, column.tolist()) for part in (placing.given, placing.at) for name, column in part.items()]
+            )
+            values = replays[settings] = replays.get(settings, {}) | placing.start(NUMPY, shared, unknowns)
+            replay(NUMPY, placing.order, values, unknowns)
             data, dims = each.values[rows], (DRAW, ROW, REPEAT)
             if each.distribution.name in ("Normal", "LogNormal"):
                 mean, sd = (evaluate(NUMPY, expression, values).over(dims) for expression in each.expressions[:2])
                 data = np.log(data) if each.distribution.name == "LogNormal" else data
             else:  # a count that is all but certain must not make its neighbour impossible
-                mean = from_noise(each.distribution, values, self.others[_ERROR]).over(dims)
+                mean = from_noise(each.distribution, values, Named(self.others[_ERROR][:, 0], (REPEAT,))).over(dims)
                 sd = np.full((1, 1, 1), 12**-0.5 * each.distribution.discrete)
             shape = (len(unknowns.noise), len(rows))
             misses.append(np.broadcast_to(data - mean.mean(axis=-1), shape))
@@ -122,9 +162,13 @@ class Implausibility:
 
     @np.errstate(all="ignore")
     def values(self, noise: np.ndarray) -> dict[str, np.ndarray]:
-        order = self.model.spec.upstream(node.name for node in self.parameters)
+        order = self.model.spec.upstream(node.name for node in self.shown)
         values = replay(NUMPY, order, {}, _Replay(self, noise, True))
-        return {node.name: values[node.name].data for node in self.parameters}
+        spec, found = self.model.spec, dict[str, np.ndarray]()
+        for node in self.shown:
+            columns = values[node.name].over((DRAW, *spec.dims[node.name])).reshape(len(noise), -1).T
+            found |= dict(zip(spec.element_names(node.name), spec.readable(node.name, columns), strict=True))
+        return found
 
     @np.errstate(all="ignore")
     def surface_inputs(self, noise: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -133,14 +177,16 @@ class Implausibility:
         unknowns = _Replay(self, noise, False)
         shared = replay(NUMPY, self.shared, {}, unknowns)
         for each in self.observations:
-            rows = rng.choice(len(each.values), len(noise))
-            values = {node.name: shared[node.name] for node in self.orders[each.name] if node.role is Role.PARAMETER}
-            values |= {name: Named(column[rows], (DRAW,)) for name, column in each.given.items()}
-            unknowns.inputs = {}
-            replay(NUMPY, self.orders[each.name], values, unknowns)
+            placing, unknowns.inputs = self.placing(each, rng.permutation(len(each.values))[:16]), {}
+            replay(NUMPY, placing.order, placing.start(NUMPY, shared, unknowns), unknowns)
             for name, arguments in unknowns.inputs.items():
-                inputs = stacked(NUMPY, arguments, (DRAW, REPEAT))
-                found.setdefault(name, []).append(
-                    inputs[np.arange(len(inputs)), rng.choice(inputs.shape[1], len(inputs))]
-                )
+                inputs = stacked(NUMPY, arguments, joint_dims(*arguments)).reshape(-1, len(arguments))
+                found.setdefault(name, []).append(rng.permutation(inputs)[:2_000])
         return {name: np.vstack(pieces) for name, pieces in found.items()}
+
+
+def _columns(sizes: Mapping[str, int]) -> dict[str, slice]:
+    return {
+        name: slice(stop - size, stop)
+        for (name, size), stop in zip(sizes.items(), accumulate(sizes.values()), strict=True)
+    }

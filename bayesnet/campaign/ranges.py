@@ -37,7 +37,7 @@ def _uses(model: Model, source: Source) -> list[Mapping[str, np.ndarray]]:
 
 def _samples(model: Model, source: Source, name: str) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each use, samples × cases of the input, and weights that let them reach far into its tails."""
-    location = model.declared[next(iter(source.outputs.values()))].location
+    location = model.declared[source.core(next(iter(source.outputs)))].location
     node = Computed(
         name=f"{source.name}'s input {name}", role=Role.SUBMODEL, location=location, expression=source.arguments[name]
     )

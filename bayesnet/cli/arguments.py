@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bayesnet.cli import commands, runs
+from bayesnet.cli import authoring, commands, runs
 
 
 class _Version(Action):
@@ -47,9 +47,15 @@ def parser() -> ArgumentParser:
     root.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = root.add_subparsers(required=True, metavar="COMMAND")
 
-    def add(command: Callable[[Namespace], None], *, fits: bool = False, spec: str | None = None) -> ArgumentParser:
+    def add_plain(command: Callable[[Namespace], None]) -> ArgumentParser:
         own = subparsers.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         own.set_defaults(command=command)
+        return own
+
+    def add(command: Callable[[Namespace], None], *, fits: bool = False, spec: str | None = None) -> ArgumentParser:
+        own = add_plain(command)
+        own.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a value or a distribution")
+        own.add_argument("--scenario", metavar="NAME", help="put one of the spec's scenarios in force")
         own.add_argument(
             "spec", type=Path, nargs=spec, metavar="SPEC", help="a spec (YAML, BIFXML or XDSL), or a saved fit"
         )
@@ -63,12 +69,22 @@ def parser() -> ArgumentParser:
             _add_pool(own)
         return own
 
+    add_plain(authoring.init).add_argument("file", type=Path, nargs="?", default=Path("spec.yaml"), metavar="FILE.yaml")
+    add_plain(authoring.schema)
     add(commands.check)
     add(commands.draw).add_argument("--out", type=Path, required=True, metavar="FILE", help=".svg, .png, .pdf or .dot")
     add(commands.run, fits=True).add_argument("--out", type=Path, required=True, metavar="FOLDER")
     add(commands.fit, fits=True).add_argument("--out", type=Path, required=True, metavar="FILE.nc")
 
     _add_run_commands(add)
+
+    scenarios = add(authoring.scenarios, fits=True)
+    scenarios.add_argument("--only", nargs="+", metavar="NAME", help="default: all of them")
+    scenarios.add_argument("--predict", nargs="+", default=(), metavar="NODE", help="also compare these nodes")
+    diff = add_plain(authoring.diff)
+    for name in ("first", "second"):
+        diff.add_argument(name, type=Path, metavar="FIT")
+    diff.add_argument("--json", action="store_true", help="print JSON in place of tables")
 
     convert = add(commands.convert)
     convert.add_argument("--out", type=Path, required=True, metavar="FILE.xml")
@@ -77,6 +93,7 @@ def parser() -> ArgumentParser:
     predict = add(commands.predict, fits=True)
     predict.add_argument("node", metavar="NODE")
     predict.add_argument("--given", action="append", default=[], metavar="NAME=A,B", help="set a node in each row")
+    predict.add_argument("--new", metavar="DIMENSION", help="predict at a label that no data have seen")
     predict.add_argument("--loss", metavar="NAME", help="give the best point prediction under this loss")
     predict.add_argument("--setting", action="append", default=[], metavar="KEY=VALUE", help="of the loss, as psi=-2")
 
@@ -89,6 +106,7 @@ def parser() -> ArgumentParser:
     voi = add(commands.voi, fits=True, spec="?")
     voi.add_argument("--known", action="append", metavar="A,B", help="nodes or studies known together; may be repeated")
     voi.add_argument("--criterion", metavar="NAME", help="default: all of them")
+    voi.add_argument("--by", metavar="DIMENSION", help="rank its labels, as which site to measure")
     voi.add_argument("--sizes", metavar="N,N", help="compare these sizes of the known study")
     voi.add_argument("--population", type=float, help="how many decisions the information would serve")
     tables = voi.add_argument_group("from your own draws, in place of a spec")

@@ -7,9 +7,12 @@ from argparse import Namespace
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+from ruamel.yaml import YAML, YAMLError
+
 import bayesnet as bn
-from bayesnet.cli.terminal import printable, say, show_warnings
+from bayesnet.cli.terminal import printable, say, show, show_warnings
 from bayesnet.files import output_path
+from bayesnet.report.spec_tables import of_elicited
 from bayesnet.spec.criteria import named_criterion
 from bayesnet.spec.nodes import Evidence
 
@@ -30,13 +33,26 @@ def _is_saved_fit(arguments: Namespace) -> bool:
 
 
 def diagram_of(arguments: Namespace) -> bn.Diagram:
-    return bn.open_fit(arguments.spec).diagram if _is_saved_fit(arguments) else bn.load(arguments.spec)
+    diagram = bn.open_fit(arguments.spec).diagram if _is_saved_fit(arguments) else bn.load(arguments.spec)
+    diagram = diagram.scenario(arguments.scenario) if arguments.scenario else diagram
+    settings = {name: _setting(text) for name, text in _assignments(arguments.set).items()}
+    return diagram.set(settings) if settings else diagram
 
 
-def _fit(arguments: Namespace) -> "Fit":
+def _setting(text: str) -> Any:
+    """A list or a mapping is YAML, and anything else is a number or a formula."""
+    if not text.lstrip().startswith(("[", "{")):
+        return _number(text.strip())
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError:
+        raise bn.BayesnetError(f"cannot read '{text}' as a list or a mapping; check its brackets") from None
+
+
+def fit_of(arguments: Namespace) -> "Fit":
     options = options_in(arguments, *_FIT_OPTIONS)
-    if not _is_saved_fit(arguments):
-        diagram = bn.load(arguments.spec)
+    if not _is_saved_fit(arguments) or arguments.set or arguments.scenario:
+        diagram = diagram_of(arguments)
         for warning in diagram.warnings if arguments.command is not run else ():
             print(printable(f"Warning: {warning}"), file=sys.stderr)
         return diagram.fit(**options)
@@ -52,7 +68,9 @@ def check(arguments: Namespace) -> None:
     diagram = diagram_of(arguments)
     spec = diagram.spec
     show_warnings(diagram.warnings)
-    roles = Counter(node.role for node in spec.nodes.values() if not node.owner)
+    if stated := of_elicited(spec):
+        show(stated)
+    roles = Counter(node.role for node in spec.nodes.values() if not node.owner and node.name not in spec.coords)
     counts = [f"{count} {role if count == 1 else role.plural}" for role, count in roles.items()]
     if rows := sum(len(each.values) for each in spec.of_type(Evidence)):
         counts.append(f"{rows:,} row{'s' * (rows > 1)} of data")
@@ -70,7 +88,7 @@ def run(arguments: Namespace) -> None:
     if arguments.out.is_file():
         raise bn.BayesnetError(f"{arguments.out} is a file; --out takes a folder")
     os.environ["MPLBACKEND"] = "agg"
-    fitted = _fit(arguments)
+    fitted = fit_of(arguments)
     from bayesnet.cli import views
     from bayesnet.progress import waiting
 
@@ -93,7 +111,7 @@ def fit(arguments: Namespace) -> None:
     from bayesnet.cli import views
 
     output_path(arguments.out, "a fit", ".nc")
-    fitted = _fit(arguments)
+    fitted = fit_of(arguments)
     fitted.save(arguments.out)
     views.calibration(fitted, arguments.json)
     if not arguments.json:
@@ -114,7 +132,7 @@ def _assignments(texts: list[str]) -> dict[str, str]:
 def _list(text: str) -> list[str]:
     if re.search(r"\d,0\d\d", text):
         raise bn.BayesnetError(f"'{text}': commas part the values, so write numbers without them")
-    return [each.strip() for each in text.split(",")]
+    return [each.strip() for each in re.split(r",(?![^\[]*\])", text)]
 
 
 def _number(text: str) -> Any:
@@ -130,13 +148,15 @@ def predict(arguments: Namespace) -> None:
 
     given = {name: _list(values) for name, values in _assignments(arguments.given).items()}
     settings = {key: _number(value) for key, value in _assignments(arguments.setting).items()}
+    if arguments.new and arguments.loss:
+        raise bn.BayesnetError("--new does not go with --loss")
     if settings and not arguments.loss:
         raise bn.BayesnetError("--setting belongs to a loss; add --loss")
-    fitted = _fit(arguments)
+    fitted = fit_of(arguments)
     if arguments.loss:
         views.estimate(fitted.estimate(arguments.node, arguments.loss, given=given, **settings), arguments.json)
     else:
-        views.prediction(fitted.predict(arguments.node, given), arguments.json)
+        views.prediction(fitted.predict(arguments.node, given, new=arguments.new), arguments.json)
 
 
 def decide(arguments: Namespace) -> None:
@@ -146,7 +166,7 @@ def decide(arguments: Namespace) -> None:
     swept = _assignments([arguments.sweep] if arguments.sweep else [])
     if swept and (arguments.loss or arguments.utility):
         raise bn.BayesnetError("--sweep takes the spec's own criteria; add the formula there")
-    fitted = _fit(arguments)
+    fitted = fit_of(arguments)
     for constant, values in swept.items():
         criteria = _criteria(fitted, arguments.criterion)
         views.sweeps(
@@ -180,11 +200,11 @@ def voi(arguments: Namespace) -> None:
             [draws.value_of_information(**scale)], [draws.rank_information(groups, **scale)], arguments.json
         )
         return
-    fitted = _fit(arguments)
+    fitted = fit_of(arguments)
     criteria = _criteria(fitted, [arguments.criterion] if arguments.criterion else None)
     if arguments.sizes:
         sizes = list(map(_number, _list(arguments.sizes)))
         rankings = [fitted.study_size(groups[0], sizes, each, **scale) for each in criteria]
     else:
-        rankings = [fitted.rank_information(groups, each, **scale) for each in criteria]
+        rankings = [fitted.rank_information(groups, each, by=arguments.by, **scale) for each in criteria]
     views.information([fitted.value_of_information(None, each, **scale) for each in criteria], rankings, arguments.json)

@@ -34,7 +34,9 @@ def design(arguments: Namespace) -> None:
         )
     table = diagram.design(source.name)
     if table.empty:
-        raise bn.BayesnetError(f"'{source.name}' has all the runs of its design; raise 'design' for more")
+        raise bn.BayesnetError(
+            f"'{source.name}' has all the runs of its design; for more, raise it and add --out FILE.csv"
+        )
     then = "fill in their outputs" if path == source.path else "add them to the emulator's 'runs'"
     say(f"{_write_runs(table, path)} Make them, and {then}.")
 

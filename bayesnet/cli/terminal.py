@@ -10,7 +10,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from bayesnet.report.tables import Table
+    from bayesnet.report.spec_tables import Table
 
 
 def printable(text: str) -> str:

@@ -40,6 +40,8 @@ def _warnings(results: Iterable[Result]) -> list[str]:
 
 def _choices(compared: Comparison) -> Iterable[tables.Table]:
     for choice in compared.choices.values():
+        if labels := tables.of_labels(choice):
+            yield labels
         if choice.options.decisions:
             yield tables.of_choice(choice)
         if choice.solution.policies:
@@ -62,6 +64,7 @@ def findings(found: Findings) -> None:
         found.checks["convergence"].table if "convergence" in found.checks and not found.choices else pd.DataFrame()
     )
     shown = [*_parameters(parameters, found.rivals), *(_choices(found.comparison) if found.comparison else ())]
+    shown += [tables.of_scenarios(found.scenarios.table)] if found.scenarios else []
     shown += [tables.of_information(found.information)] if found.information else []
     answer(
         False, None, found.warnings, shown, [each.headline for each in (*found.choices, *found.sweeps, *found.rankings)]

@@ -17,6 +17,8 @@ from bayesnet.compiler.plan import Plan
 from bayesnet.compiler.terms import log_probability, row_log_density
 from bayesnet.compiler.watch import first_not_finite
 from bayesnet.compiler.worlds import from_noise
+from bayesnet.errors import BayesnetError
+from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.nodes import Random
 
 _CELLS_AT_ONCE = 400_000
@@ -43,19 +45,21 @@ class FromNoise:
         self.values[name] = np.zeros((*self.noise.shape[:-1], size)) if beyond else self.noise[..., self.columns[name]]
         return self.values[name]
 
-    def variable(self, name: str, node: Random, values: Values, plan: Plan | None = None) -> Named:
+    def variable(
+        self, name: str, node: Random, values: Values, axes: Mapping[str, int], plan: Plan | None = None
+    ) -> Named:
         if name in self.states:
             value = Named(np.array(float(self.states[name])))
             log_prior = log_probability(NUMPY, node.distribution, values, value)
             self.log_prior_of_states = self.log_prior_of_states + log_prior.over(self.batch)
-        elif plan:
-            noise = Named(self.standard_normal(name, len(plan.replicates)), (*self.batch, ROW))
-            value = from_noise(node.distribution, values, noise)
         else:
-            value = from_noise(node.distribution, values, Named(self.standard_normal(name, 1)[..., 0], self.batch))
-        self.values[name] = (
-            value.over((*self.batch, ROW)) if plan else np.broadcast_to(value.over(self.batch), self.noise.shape[:-1])
-        )
+            noise = self.standard_normal(name, size_of(axes)).reshape((*self.noise.shape[:-1], *axes.values()))
+            value = from_noise(node.distribution, values, Named(noise, (*self.batch, *axes)))
+        if extra := [dim for dim in value.dims if dim not in (*self.batch, *axes)]:
+            raise BayesnetError(
+                f"data see the chance node '{node.name}' at every {extra[0]}, so add that to its 'dims'"
+            )
+        self.values[name] = np.broadcast_to(value.over((*self.batch, *axes)), (*self.noise.shape[:-1], *axes.values()))
         return value
 
 
@@ -76,13 +80,15 @@ class FromDraws:
             self.noise[name] = values
         return values
 
-    def variable(self, name: str, node: Random, values: Values, plan: Plan | None = None) -> Named:
-        value = Named(self.draws[name].astype(float), (DRAW, ROW) if plan else (DRAW,))
+    def variable(
+        self, name: str, node: Random, values: Values, axes: Mapping[str, int], plan: Plan | None = None
+    ) -> Named:
+        value = Named(self.draws[name].astype(float), (DRAW, *axes))
         if self.noise is not None:
             arrays, dims = aligned(node.inputs, values, value)
             tiebreak = Named(self.rng.random(value.data.shape), value.dims).over(dims)
             noise = Named(node.distribution.law(arrays).to_normal(value.over(dims), tiebreak), dims)
-            self.noise[name] = noise.over((DRAW, ROW))
+            self.noise[name] = noise.over(value.dims).reshape(self.count, -1)
         return value
 
 

@@ -1,18 +1,20 @@
 """Put Gaussian processes, and the formulas that join them, in the place of each emulator that has been fitted."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bayesnet.arrays import NUMPY, Array, Backend
+from bayesnet.arrays import NUMPY, Array, Backend, Named
 from bayesnet.emulation.emulator import Emulator
 from bayesnet.emulation.surrogate import Surrogate
 from bayesnet.spec import nodes
-from bayesnet.spec.formula import Call, Degree, Expression, Formula, any_use_is_nonlinear
+from bayesnet.spec.dimensions import Cells
+from bayesnet.spec.formula import Degree, Expression, Formula, any_use_is_nonlinear, weighted_sum
 from bayesnet.spec.graph import Spec
+from bayesnet.spec.interpolation import Lookup
 from bayesnet.spec.nodes import GUIDE, Computed, Evidence, Node, Process, Role, Surface
 from bayesnet.spec.parser import combine
 
@@ -39,13 +41,6 @@ class Mean:
         return any_use_is_nonlinear(self.names, of)
 
 
-def _weighted(offset: float, weights: Iterable[float], terms: Iterable[Formula]) -> Formula:
-    steps: list = [float(offset)]
-    for weight, term in zip(weights, terms, strict=True):
-        steps += [*term.steps, float(weight), Call("*", 2), Call("+", 2)] if weight else []
-    return Formula("a weighted sum", tuple(steps))
-
-
 @dataclass
 class _Expansion:
     spec: Spec
@@ -63,7 +58,7 @@ class _Expansion:
     ) -> Formula:
         if name not in self.added:
             shared = not name.startswith(like.owner or like.name)
-            own = {key: getattr(like, key) for key in ("description", "unit", "source", "owner")}
+            own = {key: getattr(like, key) for key in ("description", "unit", "source", "owner", "dims")}
             words = own if name == like.name else {"owner": like.simulator.name if shared else like.owner or like.name}
             self.added[name] = kind(name=name, role=role, location=like.location, **words, **fields)
         return Formula.of_name(name)
@@ -98,7 +93,7 @@ class _Expansion:
                 self.mean(node, f"{node.simulator.name}.component_{k + 1}.centre", each, node.arguments)
                 for k, each in enumerate(surrogate.surfaces)
             ]
-            centre, logged = _weighted(basis.centres[index], basis.loadings[index], means), basis.logged
+            centre, logged = weighted_sum(basis.centres[index], basis.loadings[index], means), basis.logged
         else:
             emulator = surrogate.surfaces[index]
             centre = self.mean(node, f"{node.name}.centre", emulator, self.arguments(node))
@@ -114,10 +109,9 @@ class _Expansion:
             ]
             weights, first = list(basis.loadings[index]), surrogate.surfaces[0]
             if basis.truncation[index]:
-                spans = np.where(first.axes.varying, first.axes.upper - first.axes.lower, 1)
-                terms.append(self.unit_process(node, f"{node.name}.truncation", 2 * first.rough_lengthscale * spans))
+                terms.append(self.unit_process(node, f"{node.name}.truncation", _truncation_lengthscales(first)))
                 weights.append(basis.truncation[index])
-            value, logged = _weighted(basis.centres[index], weights, terms), basis.logged
+            value, logged = weighted_sum(basis.centres[index], weights, terms), basis.logged
         else:
             emulator = surrogate.surfaces[index]
             logged = emulator.settings.logged_output
@@ -135,20 +129,58 @@ class _Expansion:
             return combine("centre * (1 + value - log(centre))", value=value, centre=self.centre(node))
         return combine("exp(value)", value=value)
 
+    def field(self, node: nodes.Emulator, dim: str) -> Formula:
+        """All the outputs at once, along their dimension."""
+        surrogate = self.surrogates[node.simulator.name]
+        assert surrogate.basis
+        basis, first = surrogate.basis, surrogate.surfaces[0]
+
+        def cells(part: str, values: np.ndarray) -> Formula:
+            return self.computed(node, f"{node.name}.{part}", Cells(part, values, (dim,)), Role.CONSTANT)
+
+        terms = [
+            self.surface(node, f"{node.name}.component_{k + 1}", each, node.arguments)
+            for k, each in enumerate(surrogate.surfaces)
+        ]
+        apart = replace(node, arguments={**node.arguments, dim: Formula.of_name(f"{dim}.position")})
+        terms.append(
+            self.unit_process(apart, f"{node.name}.truncation", np.append(_truncation_lengthscales(first), 0.01))
+        )
+        total = cells("centres", basis.centres)
+        for index, (term, loading) in enumerate(
+            zip(terms, [*basis.loadings.T, basis.truncation], strict=True), start=1
+        ):
+            total = combine(
+                "total + loading * term", total=total, loading=cells(f"loading_{index}", loading), term=term
+            )
+        return combine("exp(total)", total=total) if basis.logged else total
+
     def expand(self, node: nodes.Emulator) -> None:
         surrogate, index = self.parts_of(node)
+        if node.aspect == "sd" and surrogate.shapes and surrogate.shapes[index].size:
+            scores, values = surrogate.shapes[index]
+            shape = Lookup("the scatter of the runs", Formula.of_name(f"{node.owner}.chance"), scores, values, "extend")
+            self.computed(node, f"{node.owner}.scatter", shape, Role.SUBMODEL)
         if node.aspect in ("sd", "internal_sd"):
             emulator = (surrogate.internal or surrogate).log_variances[index]
             log_variance = self.mean(node, f"{node.name}.log_variance", emulator, node.arguments)
             formula = combine("exp(log_variance / 2)", log_variance=log_variance)
+        elif node.simulator.field:
+            formula = self.field(node, node.simulator.field)
         elif node.aspect == "internal":
             assert surrogate.internal
             mixing, lengthscales = surrogate.internal.mixing[index], surrogate.internal.lengthscales
             names = [f"{node.simulator.name}.internal_{k + 1}" for k in range(len(mixing))]
-            formula = _weighted(0, mixing, [self.unit_process(node, name, lengthscales) for name in names])
+            formula = weighted_sum(0, mixing, [self.unit_process(node, name, lengthscales) for name in names])
         else:
             formula = self.value(node)
         self.computed(node, node.name, replace(formula, text=node.definition))
+
+
+def _truncation_lengthscales(component: Emulator) -> np.ndarray:
+    """About half the distance between runs."""
+    axes = component.axes
+    return 2 * component.rough_lengthscale * np.where(axes.varying, axes.upper - axes.lower, 1)
 
 
 def _slope_in_guide(emulator: Emulator) -> float:
@@ -159,10 +191,18 @@ def _slope_in_guide(emulator: Emulator) -> float:
     return float(np.copysign(np.sqrt(np.mean(change**2)), change.mean()) / (2 * step[-1]))
 
 
+def _pymc_value(*arguments: Any) -> Named:
+    from bayesnet.compiler.pymc_modules import value_of
+
+    return value_of(*arguments)
+
+
 def expand(spec: Spec, surrogates: Mapping[str, Surrogate]) -> tuple[Spec, dict[str, Emulator]]:
     """The new spec, and the emulator behind each of its surfaces."""
     expansion = _Expansion(spec, surrogates)
     for node in spec.of_type(nodes.Emulator):
         if node.simulator.name in surrogates:
             expansion.expand(node)
+    for module in (each.pymc for each in spec.modules.values() if each.pymc):
+        module.evaluator[:] = [_pymc_value]
     return replace(spec, nodes=spec.nodes | expansion.added), expansion.emulators

@@ -19,6 +19,7 @@ from bayesnet.compiler.worlds import Worlds
 from bayesnet.errors import BayesnetError
 from bayesnet.progress import track
 from bayesnet.samples import PLAIN, SAMPLE, Sampling, Simulation
+from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.nodes import Decision, Node, Random, Study
 from bayesnet.threads import single_threaded
 
@@ -36,7 +37,9 @@ class Forward:
         sources = [node for node in self.spec.of_type(Random) if node.name not in posterior.values]
         sources.sort(key=lambda node: (node.name not in decisive, self.spec.rank[node.name]))
         arms = sorted(f"{study.name} {arm}" for study in self.spec.of_type(Study) for arm in range(study.arms))
-        self.noise = Noise(seed, posterior.size, [*(node.name for node in sources), *arms])
+        self.noise = Noise(
+            seed, posterior.size, {node.name: self.spec.axes(node.dims) for node in sources} | {arm: {} for arm in arms}
+        )
         self.memory = Memory()
 
     @property
@@ -71,18 +74,20 @@ class Forward:
             node for each in studies for node in self.spec.replayed_in_rows(each.inputs, {*given, *each.given})
         ]
         given |= {
-            node.name: Named(node.levels(), (node.name,)) for node in self.spec.of_type(Decision, order + in_studies)
+            node.name: Named(node.levels(), (node.owner or node.name,))
+            for node in self.spec.of_type(Decision, order + in_studies)
         }
         sizes = {dim: size for value in given.values() for dim, size in zip(value.dims, value.data.shape, strict=True)}
         repeats = max(self.noise.repeats // sampling.thin, 1)
         draws = np.arange(0, self.posterior.size, max(sampling.thin * repeats // self.noise.repeats, 1))
         samples = len(sampling.rounds) * len(draws) * repeats
-        sizes.pop(SAMPLE, None)
-        _refuse_too_many(samples, sizes)
+        sizes = {dim: size for dim, size in sizes.items() if dim != SAMPLE and dim not in self.spec.coords}
+        _refuse_too_many(samples, sizes, max(map(self.spec.size, names), default=1))
 
         watch, position = Watch(self.model), 0
         results: dict[str, Named] = {}
         width = max(2 * sampling.inner, len(order) // 100, 1, *(rows_drawn(self.spec, each) for each in studies))
+        width *= max((self.spec.size(node.name) for node in order + in_studies), default=1)
         chunks = list(self.chunks(sampling.rounds, draws, repeats, repeats * math.prod(sizes.values()) * width))
         for selection in track(chunks, "Simulating"):
             count = len(selection.draws) * repeats
@@ -90,6 +95,7 @@ class Forward:
             values = self.replay(order, own, selection, watch, sampling)
             with np.errstate(all="ignore"):
                 values |= {each.name: study_summaries(Worlds(self, selection, watch), each, given) for each in studies}
+            watch.look_ups(order, values)
             for name in (*names, *[_WEIGHT] * (_WEIGHT in values)):
                 if name not in watch.not_finite and not np.isfinite(values[name].data).all():
                     watch.not_finite[name] = first_not_finite(order, values, name) or f"'{name}' is not finite"
@@ -124,21 +130,27 @@ class Forward:
         if sampling.stressed:
             sources = [node.name for node in self.spec.of_type(Random, order) if node.name not in self.posterior.values]
             weight = np.ones((samples.repeats, len(samples.draws)))
+            elements = sum(size_of(self.noise.axes[name]) for name in sources)
             for name in sources:
-                noise, ratio = stressed_normal(self.noise.normal(name, samples).data, min(0.7, 3 / len(sources)))
-                own_noise[name], weight = partial(Named, noise, (REPEAT, DRAW)), weight * ratio
+                plain = self.noise.normal(name, samples)
+                noise, ratio = stressed_normal(plain.data, min(0.7, 3 / elements))
+                own_noise[name], weight = (
+                    partial(Named, noise, plain.dims),
+                    weight * ratio.reshape(-1, *weight.shape).prod(axis=0),
+                )
             values[_WEIGHT] = Named(weight, (REPEAT, DRAW))
         keys = lineages(order, given, dict.fromkeys(own_noise, (tuple(own_noise), sampling.inner)))
         with np.errstate(all="ignore"):
             return replay(NUMPY, order, values, Worlds(self, samples, watch, own_noise, frozenset(given), keys))
 
 
-def _refuse_too_many(samples: int, sizes: Mapping[str, int]) -> None:
-    if (cells := samples * math.prod(sizes.values())) > _MOST_CELLS:
-        shown = " × ".join(f"{size:,} {'rows' if dim == ROW else f'options of {dim}'}" for dim, size in sizes.items())
+def _refuse_too_many(samples: int, sizes: Mapping[str, int], elements: int) -> None:
+    if (cells := samples * elements * math.prod(sizes.values())) > _MOST_CELLS:
+        counts = [f"{size:,} {'rows' if dim == ROW else f'options of {dim}'}" for dim, size in sizes.items()]
+        shown = " × ".join(counts + [f"{elements:,} labels"] * (elements > 1))
         raise BayesnetError(
             f"{samples:,} samples × {shown} make {cells:,} values, and the limit is {_MOST_CELLS:,}; "
-            "ask for fewer rows or options at a time"
+            "ask for fewer rows, labels or options at a time"
         )
 
 

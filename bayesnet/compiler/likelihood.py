@@ -8,18 +8,18 @@ from typing import Protocol
 import networkx as nx
 import numpy as np
 
-from bayesnet.arrays import ROW, Array, Backend, Named, Values, apply, evaluate
+from bayesnet.arrays import ROW, Array, Backend, Named, Values, apply, evaluate, joint_dims
 from bayesnet.compiler.gaussian import NormalGroup, NormalRows, join, normal_group, spread
 from bayesnet.compiler.plan import Plan, plan_rows
 from bayesnet.compiler.replay import Model, replay, stacked
 from bayesnet.emulation.emulator import Emulator
-from bayesnet.emulation.kernels import KERNELS
 from bayesnet.emulation.processes import JITTER, Conditioned, Points, Process
+from bayesnet.kernels import KERNELS
+from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import ErrorCorrelation, Evidence, Function, Node, Observation, Random, Role
-from bayesnet.spec.python_call import PythonCall
 
 FEWEST_SITES = 128
 _PROBE = "@probe"
@@ -32,8 +32,10 @@ class Variables(Protocol):
     xp: Backend
     batch: tuple[str, ...]
 
-    def variable(self, name: str, node: Random, values: Values, plan: Plan | None = None) -> Named:
-        """One value, or with a plan one for each of its rows."""
+    def variable(
+        self, name: str, node: Random, values: Values, axes: Mapping[str, int], plan: Plan | None = None
+    ) -> Named:
+        """One value for each element of `axes`, which with a plan begin with its rows."""
 
     def standard_normal(self, name: str, size: int) -> Array: ...
 
@@ -62,6 +64,7 @@ class Part:
         informed = [name for each in self.evidence for name in spec.informed_by(each)]
         names = [name for name in informed if not isinstance(spec[name], Function)]
         names += [parent for name in informed for parent in spec[name].shared_parents]
+        names += [node.name for plan in self.plans for node in plan.order if node.role is Role.PARAMETER]
         return spec.upstream(names)
 
     @property
@@ -74,11 +77,14 @@ class Part:
         plans = [each for plan in self.plans for each in plan.sites.values()]
         sites = sum({each.key or index: len(each) for index, each in enumerate(plans)}.values())
         runs = max((len(each.solution.anchors) for each in self.emulators), default=0)
+        sites += sum(plan.placing.cells for plan in self.plans if self.model.spec.of_type(Function, plan.placing.whole))
         return sites * (sites + runs) + sum(plan.cells for plan in self.plans)
 
     @property
     def emulators(self) -> list[Emulator]:
-        return [each for name, each in self.model.emulators.items() if any(name in plan.sites for plan in self.plans)]
+        return [
+            each for name, each in self.model.emulators.items() if any(name in plan.functions for plan in self.plans)
+        ]
 
     @property
     def is_costly(self) -> bool:
@@ -89,9 +95,9 @@ class Part:
         return any(each.interpolation is not None for plan in self.plans for each in plan.sites.values())
 
     @property
-    def calls_python(self) -> bool:
+    def may_lack_gradient(self) -> bool:
         nodes = [*self.shared, *(node for plan in self.plans for node in plan.order)]
-        return any(isinstance(each, PythonCall) for node in nodes for each in node.expressions)
+        return any(getattr(each, "may_lack_gradient", False) for node in nodes for each in node.expressions)
 
     @property
     def label(self) -> str:
@@ -120,6 +126,23 @@ def _joined(xp: Backend, pieces: Sequence[Points]) -> Points:
     )
     inputs, means = [each.inputs for each in pieces], [each.mean for each in pieces]
     return Points(join(xp, inputs, axis=-2), join(xp, means), removed, added)
+
+
+def drawn_at(
+    xp: Backend,
+    process: Process,
+    arguments: Sequence[Named],
+    batch: tuple[str, ...],
+    axes: Mapping[str, int],
+    noise: Array,
+) -> tuple[Named, Process]:
+    """A function's values over some axes, drawn jointly; and the function, given those values."""
+    everywhere = Named(xp.number(np.zeros(tuple(axes.values()))), tuple(axes))
+    inputs = stacked(xp, [apply(xp.add, arguments[0], everywhere), *arguments[1:]], (*batch, *axes))
+    front = tuple(inputs.shape[: len(batch)]) if batch else ()
+    drawn = Conditioned(process, inputs.reshape((*front, size_of(axes), len(arguments))), noise=noise)
+    front = tuple(drawn.values.shape[:-1]) if batch else ()
+    return Named(drawn.values.reshape((*front, *axes.values())), (*batch, *axes)), drawn
 
 
 def error_correlation(xp: Backend, errors: ErrorCorrelation, values: Values, batch: tuple[str, ...]) -> Array:
@@ -160,13 +183,17 @@ class Rows:
             return apply(lambda m, s, z: m + xp.where(s < 0, np.nan, s) * z, mean, sd, self._probe(node))
         if node in self.plan.enumerated:
             return Named(xp.number(np.arange(node.distribution.outcomes or 0)), (f"@state of {node.name}",))
-        return self.likelihood.variables.variable(f"{self.plan.name}.{node.name}", node, values, self.plan)
+        return self.likelihood.variables.variable(
+            f"{self.plan.name}.{node.name}", node, values, self.plan.placing.axes_of(node), self.plan
+        )
 
     def function(self, node: Function, arguments: list[Named]) -> Named:
         likelihood, xp = self.likelihood, self.likelihood.xp
-        if node.name not in self.plan.sites:
+        if node.name in likelihood.part.frozen:
             assert likelihood.frozen_functions
             return likelihood.frozen_functions(node, arguments)
+        if node.name not in self.plan.sites:
+            return self._at_every_label(node, arguments)
         sites, dims = self.plan.sites[node.name], (*likelihood.variables.batch, ROW)
         every_setting = Named(xp.number(np.zeros(len(self.plan.replicates))), (ROW,))
         inputs = self.function_inputs[node.name] = stacked(
@@ -186,6 +213,16 @@ class Rows:
         if sites.interpolation is None:
             return Named(spread(xp, sites, drawn.values), dims)
         return Named(process.mean(inputs) + spread(xp, sites, drawn.values - drawn.sites.mean), dims)
+
+    def _at_every_label(self, node: Function, arguments: list[Named]) -> Named:
+        likelihood, placing, batch = self.likelihood, self.plan.placing, self.likelihood.variables.batch
+        sizes = {ROW: len(placing.cases[0])} | placing.spec.axes(placing.spec.coords)
+        axes = {dim: sizes[dim] for dim in joint_dims(*arguments) if dim not in batch}
+        noise = likelihood.variables.standard_normal(f"{self.plan.name}.{node.name}.whitened", size_of(axes))
+        value, likelihood.processes[node.name] = drawn_at(
+            likelihood.xp, likelihood.process(node), arguments, batch, axes, noise
+        )
+        return value
 
     def read_linear_form(self) -> None:
         """Split a normal mean into its centre and a coefficient for each integrated unknown."""
@@ -230,9 +267,10 @@ class Likelihood:
         self.processes: dict[str, Process] = {}  # each function, given its sampled values so far
         self.seen: dict[tuple | None, Points] = {}  # so that the outputs of one simulator share their work
         self.shared = replay(self.xp, part.shared, dict(known or {}), self)
-        self.rows = [Rows(self, plan, self._start(plan)) for plan in part.plans]
+        self.rows = [Rows(self, plan, {}) for plan in part.plans]
         # All sampled values first, since the functions that are integrated out are conditioned on them.
         for rows in self.rows:
+            rows.values = rows.plan.placing.start(self.xp, self.shared, rows)
             replay(self.xp, rows.plan.before_latent, rows.values, rows)
         for rows in self.rows:
             replay(self.xp, rows.plan.order, rows.values, rows)
@@ -244,12 +282,8 @@ class Likelihood:
         self.first_sites: dict[str, np.ndarray] = {}  # where a group's members repeat each other's sites
         self.groups = [self._group(members) for members in _linked(normal, [rows.points for rows in normal])]
 
-    def _start(self, plan: Plan) -> Values:
-        parameters = {node.name: self.shared[node.name] for node in plan.order if node.role is Role.PARAMETER}
-        return parameters | {name: Named(self.xp.number(values), (ROW,)) for name, values in plan.given.items()}
-
     def random(self, node: Random, values: Values) -> Named:
-        return self.variables.variable(node.name, node, values)
+        return self.variables.variable(node.name, node, values, self.part.model.spec.axes(node.dims))
 
     def function(self, node: Function, arguments: list[Named]) -> Named:
         raise AssertionError("no parameter depends on a function")

@@ -6,7 +6,7 @@ points. Batches are therefore independent in both kinds of Monte Carlo error.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -16,9 +16,10 @@ from scipy.stats import qmc
 
 from bayesnet.arrays import DRAW, INNER, REPEAT, Named
 from bayesnet.samples import BATCHES, HALF, SAMPLES_PER_ROUND
+from bayesnet.spec.dimensions import size_of
 
 BLOCK = 32  # draws whose unknown functions share one set of random features
-_BITS = 30
+_BITS, _MOST_COLUMNS = 30, 256
 _FARTHEST = 6.5  # standard deviations, or one chance in 25 billion
 
 
@@ -46,12 +47,17 @@ class Selection:
 
 
 class Noise:
-    def __init__(self, seed: int, draws: int, sources: Sequence[str]) -> None:
-        """`sources` get a Sobol coordinate each. The earlier ones are the more even."""
+    def __init__(self, seed: int, draws: int, sources: Mapping[str, Mapping[str, int]]) -> None:
+        """Each element of each source, by its axes, gets a Sobol coordinate. The earlier ones are the more even."""
+        self.axes, self._columns, self._width = sources, dict[str, slice](), 0
+        for name in sorted(sources, key=lambda each: bool(sources[each])):
+            # Far along, Sobol coordinates are no better than plain random numbers, and take much memory.
+            if not sources[name] or self._width + size_of(sources[name]) <= _MOST_COLUMNS:
+                self._columns[name] = slice(self._width, self._width + size_of(sources[name]))
+                self._width = self._columns[name].stop
         self.seed, self.draws = seed, draws
         self.repeats = math.ceil(SAMPLES_PER_ROUND / draws)
         self.batch_of_draw = np.arange(draws) * BATCHES // draws
-        self._column = {name: index for index, name in enumerate(sources)}
         self._engines: list[qmc.Sobol] = []
         self._latest: tuple[int, np.ndarray] | None = None
 
@@ -61,8 +67,7 @@ class Noise:
             sizes = np.bincount(self.batch_of_draw)
             count = 2 ** math.ceil(math.log2(sizes.max() * self.repeats))
             self._engines = self._engines or [
-                qmc.Sobol(len(self._column), bits=_BITS, rng=stream(self.seed, "sobol", batch))
-                for batch in range(BATCHES)
+                qmc.Sobol(self._width, bits=_BITS, rng=stream(self.seed, "sobol", batch)) for batch in range(BATCHES)
             ]
             rng, pieces = stream(self.seed, "pairing", round_), []
             for engine, size in zip(self._engines, sizes, strict=True):
@@ -77,18 +82,40 @@ class Noise:
         return self._latest[1]
 
     def normal(self, source: str, samples: Selection) -> Named:
-        uniform = self._uniform(samples.round)[self._column[source]]
-        return Named(ndtri(uniform[samples.draws, : samples.repeats].T), (REPEAT, DRAW))
+        axes = self.axes[source]
+        if source in self._columns:
+            normal = ndtri(self._uniform(samples.round)[self._columns[source], samples.draws, : samples.repeats].mT)
+        else:
+            normal = self._by_block(
+                samples, source, lambda rng: rng.standard_normal((size_of(axes), self.repeats, BLOCK))
+            )
+        return Named(normal.reshape(*axes.values(), *normal.shape[1:]), (*axes, REPEAT, DRAW))
+
+    def _by_block(
+        self, samples: Selection, purpose: str, draw: Callable[[np.random.Generator], np.ndarray]
+    ) -> np.ndarray:
+        """Plain random numbers (..., repeats, draws) that do not depend on which draws are asked for together."""
+        blocks, position = np.unique(samples.draws // BLOCK, return_inverse=True)
+        drawn = np.concatenate(
+            [draw(stream(self.seed, "plain", purpose, samples.round, int(each))) for each in blocks], axis=-1
+        )
+        return drawn[..., : samples.repeats, position * BLOCK + samples.draws % BLOCK]
 
     def inner_normal(self, source: str, among: Sequence[str], samples: Selection, count: int) -> Named:
         """Two sets of `count` Sobol points for each sample, each with a digital shift of its own."""
-        net = qmc.Sobol(len(among), bits=_BITS, rng=stream(self.seed, "inner")).random(count)
-        column = (net[:, among.index(source)] * 2**_BITS).astype(np.int64)
-        shifts = stream(self.seed, "shift", source, samples.round).integers(
-            2**_BITS, size=(self.draws, self.repeats, 2)
-        )
-        shifted = shifts[samples.draws, : samples.repeats].T[:, None] ^ column[:, None, None]
-        return Named(ndtri((shifted + 0.5) / 2**_BITS), (HALF, INNER, REPEAT, DRAW))
+        sizes, axes = [size_of(self.axes[each]) for each in among], self.axes[source]
+        net = qmc.Sobol(min(sum(sizes), qmc.Sobol.MAXDIM), bits=_BITS, rng=stream(self.seed, "inner")).random(count)
+        own = (sum(sizes[: among.index(source)]) + np.arange(size_of(axes))) % net.shape[1]
+        columns, shape = (net[:, own].T * 2**_BITS).astype(np.int64), (len(own), 2, 1, self.repeats, BLOCK)
+        if axes:
+            shifts = self._by_block(samples, f"shift of {source}", lambda rng: rng.integers(2**_BITS, size=shape))
+        else:
+            every = stream(self.seed, "shift", source, samples.round).integers(
+                2**_BITS, size=(self.draws, self.repeats, 2)
+            )
+            shifts = every[samples.draws, : samples.repeats].T[None, :, None]
+        normal = ndtri(((shifts ^ columns[:, None, :, None, None]) + 0.5) / 2**_BITS)
+        return Named(normal.reshape(*axes.values(), *normal.shape[1:]), (*axes, HALF, INNER, REPEAT, DRAW))
 
     def path_weights(self, rng: np.random.Generator, repeats: int, count: int) -> np.ndarray:
         """block × repeats × count standard normals. They add up to zero over the block, so a mean gets no noise."""

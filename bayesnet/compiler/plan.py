@@ -10,7 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesnet.compiler.sites import SitePlan, distinct_rows, plan_sites
+from bayesnet.compiler.placing import Placing, distinct_rows
+from bayesnet.compiler.sites import SitePlan, plan_sites
 from bayesnet.spec.formula import Degree, any_use_is_nonlinear
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Evidence, Function, Node, Observation, Random, Role
@@ -53,7 +54,7 @@ class Plan:
     enumerated: list[Random]  # chance nodes that are summed over their states in each row
     latent: list[Node]  # the other functions and chance nodes, which are sampled
     replicates: Replicates
-    given: Mapping[str, np.ndarray]  # by setting
+    placing: Placing  # of the settings
     sites: Mapping[str, SitePlan]
     before_latent: list[Node]  # the part of `order` that the latent nodes need
     _overlaps: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
@@ -61,6 +62,11 @@ class Plan:
     @property
     def name(self) -> str:
         return self.evidence.name
+
+    @property
+    def functions(self) -> list[str]:
+        """Those that these data teach about."""
+        return [*self.sites, *(node.name for node in self.placing.whole if isinstance(node, Function))]
 
     @property
     def is_normal(self) -> bool:
@@ -83,12 +89,13 @@ class Plan:
         rows = len(self.replicates if self.is_normal and not self.enumerated else self.evidence.values)
         states = math.prod(node.distribution.outcomes or 1 for node in self.enumerated)
         varying = sum(map(len, self.sites.values())) if self.has_varying_coefficients else 0
-        return rows * (rows if is_dense else states * (len(self.integrated) + 1) + varying)
+        return rows * (rows if is_dense else states * (len(self.integrated) + 1) + varying) + self.placing.cells
 
     @cached_property
     def has_varying_coefficients(self) -> bool:
         """Whether the rows may weigh an integrated unknown differently: whether one multiplies what varies by row."""
-        varying = {*self.given, *(node.name for node in self.order if node.role is Role.CHANCE), *self.sites}
+        varying = {*self.placing.given, *(node.name for node in self.order if node.role is Role.CHANCE), *self.sites}
+        varying |= {node.name for node in self.order if self.placing.spec.dims[node.name]}
         for node in self.order:
             if varying.intersection(node.inputs) and node.role is not Role.PARAMETER:
                 varying.add(node.name)
@@ -115,8 +122,9 @@ def _family(node: Node) -> str | None:
 
 def plan_rows(spec: Spec, evidence: Evidence, frozen: Collection[str], most_sites: int, collapse: bool = True) -> Plan:
     order = spec.replayed_in_rows(evidence.inputs, evidence.given)
-    functions = [node for node in spec.of_type(Function, order) if node.name not in frozen]
-    chances = [node for node in spec.of_type(Random, order) if node.role is Role.CHANCE]
+    whole = spec.whole_part(order)  # whose unknowns are all sampled
+    functions = [node for node in spec.of_type(Function, order) if node.name not in frozen and node not in whole]
+    chances = [node for node in spec.of_type(Random, order) if node.role is Role.CHANCE and node not in whole]
     is_correlated = isinstance(evidence, Observation) and evidence.correlation is not None
     discrete = [node for node in chances if node.distribution.outcomes]
     if is_correlated or not isinstance(evidence, Observation):
@@ -140,17 +148,18 @@ def plan_rows(spec: Spec, evidence: Evidence, frozen: Collection[str], most_site
     latent = sorted((node for node in unknown if node not in enumerated), key=order.index)
 
     rows = len(evidence.values)
-    if collapse and not is_correlated and not any(node in chances for node in latent):
-        first_rows, setting_of_row = distinct_rows(list(evidence.given.values()), rows)
+    if collapse and not is_correlated and not any(node.role is Role.CHANCE for node in (*latent, *whole)):
+        first_rows, setting_of_row = distinct_rows([*evidence.given.values(), *evidence.at.values()], rows)
     else:
         first_rows = setting_of_row = np.arange(rows)
-    given = {name: values[first_rows] for name, values in evidence.given.items()}
-    sites = {node.name: plan_sites(spec, node, given, len(first_rows), most_sites) for node in functions}
+    given, at = ({name: values[first_rows] for name, values in each.items()} for each in (evidence.given, evidence.at))
+    placing = Placing(spec, order, given, at, len(first_rows))
+    sites = {node.name: plan_sites(spec, node, placing, most_sites) for node in functions}
     before_latent = spec.replayed_in_rows([node.name for node in latent], given)
     replicates = Replicates(
         setting_of_row, np.log(evidence.values) if _family(evidence) == "LogNormal" else evidence.values
     )
-    return Plan(evidence, order, integrated, enumerated, latent, replicates, given, sites, before_latent)
+    return Plan(evidence, order, integrated, enumerated, latent, replicates, placing, sites, before_latent)
 
 
 def _enters_linearly(evidence: Evidence, order: Sequence[Node], together: Sequence[Node]) -> bool:

@@ -1,4 +1,4 @@
-"""PyMC's class for each family of the table. It lacks only the generalised extreme value distribution."""
+"""PyMC's class for each family of the table. It lacks only PERT and the generalised extreme value."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from pymc.distributions.dist_math import check_parameters
 
 from bayesnet.arrays import Array, Backend
 from bayesnet.spec.distribution import Distribution
-from bayesnet.spec.families import FAMILIES
+from bayesnet.spec.families import FAMILIES, pert_shapes
 
 
 def _gumbel_scale(value: Array, mu: Array, sigma: Array, xi: Array) -> tuple[Array, Array]:
@@ -36,6 +36,10 @@ def _extreme_draw(mu: Array, sigma: Array, xi: Array, size: Array) -> Array:
     return mu + sigma * pt.where(pt.eq(xi, 0), gumbel, pt.expm1(xi * gumbel) / xi)
 
 
+def _pert(lower: Array, mode: Array, upper: Array, shape: Array, size: Array) -> Array:
+    return lower + (upper - lower) * pm.Beta.dist(*pert_shapes(lower, mode, upper, shape), size=size)
+
+
 def make(family: str, name: str | None = None, options: Mapping[str, Any] | None = None, /, **arguments: Any) -> Array:
     """A variable of the model in context, or with no name a bare distribution."""
     options, positional = dict(options or {}), []
@@ -47,6 +51,10 @@ def make(family: str, name: str | None = None, options: Mapping[str, Any] | None
     if family == "GenExtreme":
         family, positional, arguments = "CustomDist", [arguments[key] for key in ("mu", "sigma", "xi")], {}
         options |= {"dist": _extreme_draw, "logp": _extreme_logp, "logcdf": _extreme_logcdf}
+    elif family == "PERT":
+        family, positional, arguments = "CustomDist", [arguments[key] for key in FAMILIES[family].arguments], {}
+        within = pm.distributions.transforms.Interval(bounds_fn=lambda *_: (positional[0], positional[2]))
+        options |= {"dist": _pert} | ({"default_transform": within} if name and "observed" not in options else {})
     elif family.startswith("Ordered") and name:
         options["compute_p"] = False
     pymc_class = getattr(pm, family)

@@ -8,17 +8,19 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayesnet.arrays import ROW, Array, Named, Values, aligned
+from bayesnet.arrays import NUMPY, ROW, Array, Named, Values, aligned, joint_dims
 from bayesnet.compiler import pymc_families
 from bayesnet.compiler.gaussian import DenseGroup, LowRankGroup, NormalGroup
-from bayesnet.compiler.likelihood import Likelihood, Part, Rows
+from bayesnet.compiler.likelihood import Likelihood, Part, Rows, drawn_at
 from bayesnet.compiler.plan import Plan
-from bayesnet.compiler.replay import Model, replay, stacked
+from bayesnet.compiler.replay import Model, replay
 from bayesnet.compiler.tensors import TensorBackend
 from bayesnet.compiler.terms import at_rows, log_probability, row_log_density
 from bayesnet.emulation.processes import Conditioned
+from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.families import FAMILIES
-from bayesnet.spec.nodes import Computed, Decision, Evidence, Function, Observation, Random, Role, Study
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Computed, Decision, Evidence, Function, Node, Observation, Random, Role, Study
 
 _MOST_ROWS_IN_ONE_COVARIANCE = 1_000
 
@@ -42,14 +44,22 @@ class _ModelVariables:
     def standard_normal(self, name: str, size: int) -> Array:
         return pm.Normal(name, shape=size)
 
-    def variable(self, name: str, node: Random, values: Values, plan: Plan | None = None) -> Named:
+    def variable(
+        self, name: str, node: Random, values: Values, axes: Mapping[str, int], plan: Plan | None = None
+    ) -> Named:
         if name in self.states:
             state = Named(self.xp.number(self.states[name]))
             pm.Potential(f"{name}.prior", log_probability(self.xp, node.distribution, values, state).data)
             return state
-        arrays, _ = aligned(node.inputs, values)
-        options: dict[str, Any] = {"dims": _row_dim(plan), "shape": len(plan.replicates)} if plan else {}
-        dims = (ROW,) if plan else ()
+        dims = tuple(axes)
+        names = [_row_dim(plan) if plan and dim == ROW else dim for dim in dims]
+        options: dict[str, Any] = {"dims": names, "shape": tuple(axes.values())} if dims else {}
+        if any(dim not in dims for each in node.inputs for dim in values[each].dims):  # one draw serves all labels
+            score = Named(pm.Normal(f"{name}.score", **options), dims)
+            arrays, dims = aligned(node.inputs, values, score)
+            drawn = self.xp.from_normal(node.distribution, arrays, score.over(dims))
+            return Named(pm.Deterministic(name, drawn, dims=dims), dims)
+        arrays = {each: values[each].over(dims) for each in node.inputs}
         is_log = node.distribution.name == "LogNormal"
         family = "Normal" if is_log else node.distribution.name
         placed_by, is_future = FAMILIES[family].placed_by, node.role is Role.CHANCE and not plan
@@ -116,7 +126,7 @@ def _add_likelihood(part: Part, variables: _ModelVariables, known: Values | None
 
 def sampling_model(part: Part, states: Mapping[str, int], *, numbers_as_data: bool = True) -> pm.Model:
     """One part, in its fastest form."""
-    with pm.Model(model=None) as pymc_model:
+    with _empty_model(part.model.spec) as pymc_model:
         _add_likelihood(part, _ModelVariables(part.model, TensorBackend(numbers_as_data), states, standardise=True))
     return pymc_model
 
@@ -124,34 +134,54 @@ def sampling_model(part: Part, states: Mapping[str, int], *, numbers_as_data: bo
 def whole_model(model: Model, evidence: list[Evidence], future: bool) -> pm.Model:
     """All unknowns and data, with an observed variable for each observation that can have one."""
     spec, variables = model.spec, _ModelVariables(model, TensorBackend())
-    with pm.Model(model=None) as pymc_model:
+    with _empty_model(spec) as pymc_model:
         known = {
-            node.name: Named(pm.Data(node.name, np.array(float(spec.fixed_values[node.name]))))
+            node.name: _data(spec, node.name, spec.fixed[node.name].over(spec.dims[node.name]))
             for node in spec.with_role(Role.CONSTANT)
-            if not node.inputs and node.name not in spec.labels
+            if not node.inputs and node.name not in spec.labels and node.name not in spec.coords
         }
         likelihood = _add_likelihood(Part(model, evidence, collapse=False), variables, known)
         values = dict(likelihood.shared)
         nodes = [node for node in spec.upstream(spec.nodes) if not isinstance(node, Evidence | Study)]
         if future:
-            values |= {node.name: _decision(node, variables.xp) for node in spec.of_type(Decision)}
+            values |= {node.name: _decision(spec, node, variables.xp) for node in spec.with_role(Role.DECISION)}
+            nodes = [node for node in nodes if not isinstance(node, Decision)]
         else:
             nodes = spec.settled_by_parameters(nodes)
         replay(variables.xp, nodes, values, _Future(likelihood, variables, values, future))
         for node in nodes:
-            if isinstance(node, Computed | Function) and not node.owner and node.name not in pymc_model.named_vars:
-                labels = spec.labels.get(node.name)
-                value = values[node.name].data
-                pm.Deterministic(node.name, labels.positions(variables.xp, value) if labels else value.copy())
+            _record(spec, node, values[node.name], variables.xp)
     return pymc_model
 
 
-def _decision(node: Decision, xp: TensorBackend) -> Named:
+def _record(spec: Spec, node: Node, value: Named, xp: TensorBackend) -> None:
+    is_taken = node.name in pm.modelcontext(None).named_vars or node.name in spec.coords
+    if isinstance(node, Computed | Function) and not node.owner and not is_taken:
+        labels, axes = spec.labels.get(node.name), spec.axes(spec.dims[node.name])
+        data = pt.broadcast_to(value.over(tuple(axes)), tuple(axes.values())) if axes else value.data
+        pm.Deterministic(node.name, labels.positions(xp, data) if labels else data.copy(), dims=list(axes) or None)
+
+
+def _empty_model(spec: Spec) -> pm.Model:
+    return pm.Model(model=None, coords={dim: each.labels for dim, each in spec.coords.items()})
+
+
+def _data(spec: Spec, name: str, values: Any) -> Named:
+    axes = spec.axes(spec.dims[name])
+    return Named(
+        pm.Data(name, np.broadcast_to(values, tuple(axes.values())).astype(float), dims=list(axes) or None), tuple(axes)
+    )
+
+
+def _decision(spec: Spec, node: Node, xp: TensorBackend) -> Named:
     """Data to be set: the value itself, or for labels the position of the option."""
-    value = node.levels()[0] if node.current is None else node.current
+    own = [each for each in spec.of_type(Decision) if node.name in (each.name, each.owner)]
+    values = np.reshape(
+        [each.levels()[0] if each.current is None else each.current for each in own], [*spec.axes(node.dims).values()]
+    )
     if not (node.states and node.states.are_text):
-        return Named(pm.Data(node.name, np.array(float(value))))
-    return Named(node.states.at(xp, pm.Data(node.name, np.array(float(list(node.states.values).index(value))))))
+        return _data(spec, node.name, values)
+    return Named(node.states.at(xp, _data(spec, node.name, node.states.positions(NUMPY, values)).data), node.dims)
 
 
 class _Future:
@@ -162,12 +192,13 @@ class _Future:
         self.sites = likelihood.function_values() if future else {}
 
     def random(self, node: Random, values: Values) -> Named:
-        return self.variables.variable(node.name, node, values)
+        return self.variables.variable(node.name, node, values, self.model.spec.axes(node.dims))
 
     def function(self, node: Function, arguments: list[Named]) -> Named:
         xp = self.variables.xp
         process = self.model.process(xp, node, self.values, ())
         if node.name in self.sites:
             process = Conditioned(process, self.sites[node.name][0], values=self.sites[node.name][1])
-        noise = self.variables.standard_normal(f"{node.name}.future", 1)
-        return Named(Conditioned(process, stacked(xp, arguments, (ROW,)), noise=noise).values[0])
+        axes = self.model.spec.axes(joint_dims(*arguments))
+        noise = self.variables.standard_normal(f"{node.name}.future", size_of(axes))
+        return drawn_at(xp, process, arguments, (), axes, noise)[0]

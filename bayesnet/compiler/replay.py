@@ -7,9 +7,9 @@ from typing import Protocol
 from bayesnet.arrays import Array, Backend, Named, Values, evaluate
 from bayesnet.compiler.expansion import expand
 from bayesnet.emulation.emulator import Emulator
-from bayesnet.emulation.kernels import KERNELS
 from bayesnet.emulation.processes import Process, Stationary
 from bayesnet.emulation.surrogate import Surrogate
+from bayesnet.kernels import KERNELS
 from bayesnet.spec import nodes
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Function, Node, Random

@@ -1,6 +1,7 @@
 """Simulate rows of data: fresh chance values in each, and the same parameters and functions in all."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,12 +9,13 @@ import numpy as np
 from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW, Named, Values, aligned, apply, joint_dims
 from bayesnet.compiler.memory import lineages
 from bayesnet.compiler.noise import stream
+from bayesnet.compiler.placing import Placing
 from bayesnet.compiler.replay import replay, stacked
 from bayesnet.compiler.worlds import Worlds, from_noise
 from bayesnet.samples import SUMMARY
 from bayesnet.spec.families import FAMILIES
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import STUDY_SIZE, Function, Node, Role, Study
+from bayesnet.spec.nodes import STUDY_SIZE, Function, Random, Role, Study
 from bayesnet.spec.summaries import has_chance_above, rows_of, summarise, summary_names
 
 # The family of the sum of n rows, with its arguments.
@@ -25,22 +27,28 @@ _SUMS: dict[str, Callable[..., tuple[str, dict]]] = {
 }
 
 
-def replay_rows(worlds: Worlds, node: Node, given: Mapping[str, Named], noise: Callable[[str], Named]) -> Values:
-    """The nodes above an observation or a study. `noise` is for its chance nodes, row by row."""
-    order = worlds.source.spec.replayed_in_rows(node.inputs, given)
-    parameters = [each.name for each in order if each.role is Role.PARAMETER]
-    shared = worlds.untouched(parameters)
-    own_noise = {each.name: partial(noise, each.name) for each in order if each.role is Role.CHANCE}
-    start = {name: shared[name] for name in parameters} | dict(given)
+def replay_rows(
+    worlds: Worlds,
+    placing: Placing,
+    noise: Callable[[Mapping[str, int]], Named],
+    also: Mapping[str, Named] | None = None,
+) -> Values:
+    """The nodes above an observation or a study. `noise` is for its chance nodes, and `also` holds for all rows."""
+    spec, order, also = placing.spec, placing.order, also or {}
+    shared = worlds.untouched([each.name for each in order if each.role is Role.PARAMETER])
+    chances = [each for each in spec.of_type(Random, order) if each.role is Role.CHANCE]
+    own_noise = {each.name: partial(noise, placing.axes_of(each)) for each in chances}
+    unknowns = Worlds(worlds.source, worlds.samples, worlds.watch, own_noise)
+    start = placing.start(NUMPY, shared, unknowns, also)
     # The outputs of one simulator share their components, so those are remembered wherever no chance moves them.
-    keys = lineages([each for each in order if each.name not in start], start, {})
-    spec = worlds.source.spec
+    functions = [each for each in spec.of_type(Function, order) if each.name not in start]
+    keys = lineages([each for each in order if each.name not in start], start, {}) if functions else {}
     steady = {
         each.name: keys[each.name]
-        for each in spec.of_type(Function, order)
-        if not any(above.name in own_noise for above in spec.replayed_in_rows(each.inputs, given))
+        for each in functions
+        if not any(above.name in own_noise for above in spec.replayed_in_rows(each.inputs, placing.given))
     }
-    return replay(NUMPY, order, start, Worlds(worlds.source, worlds.samples, worlds.watch, own_noise, lineages=steady))
+    return replay(NUMPY, order, start, replace(unknowns, lineages=steady))
 
 
 def rows_drawn(spec: Spec, study: Study) -> int:
@@ -55,14 +63,15 @@ def study_summaries(worlds: Worlds, study: Study, decisions: Mapping[str, Named]
     names, rows, found = summary_names(spec, study), rows_of(study), []
     rng = stream(noise.seed, "study", study.name, samples.round, int(samples.draws[0]))
 
-    def fresh(_: str = "") -> Named:
-        return Named(rng.standard_normal((samples.repeats, len(samples.draws), rows)), (REPEAT, DRAW, ROW))
+    def fresh(axes: Mapping[str, int]) -> Named:
+        shape = (samples.repeats, len(samples.draws), *axes.values())
+        return Named(rng.standard_normal(shape), (REPEAT, DRAW, *axes))
 
     for arm in range(study.arms):
         settings = {name: Named(np.asarray(values[arm])) for name, values in study.given.items()}
-        values = replay_rows(
-            worlds, study, {**decisions, **settings, STUDY_SIZE: Named(np.asarray(float(study.size)))}, fresh
-        )
+        also = {**decisions, **settings, STUDY_SIZE: Named(np.asarray(float(study.size)))}
+        order, at = spec.replayed_in_rows(study.inputs, also), {dim: each[arm] for dim, each in study.at.items()}
+        values = replay_rows(worlds, Placing(spec, order, {}, at, rows), fresh, also)
         common = noise.normal(f"{study.name} {arm}", samples)
         if rows == 1:
             found.append(from_noise(study.distribution, values, common).take(ROW, 0))
@@ -70,7 +79,7 @@ def study_summaries(worlds: Worlds, study: Study, decisions: Mapping[str, Named]
             found += _drawn_directly(study, values, common, rng)[: len(names)]
         else:
             # The rows' mean noise is the Sobol coordinate, which is most of what a study's result depends on.
-            by_row = apply(lambda z, e: z / rows**0.5 + e, common, _centred(fresh()))
+            by_row = apply(lambda z, e: z / rows**0.5 + e, common, _centred(fresh({ROW: rows})))
             drawn = from_noise(study.distribution, values, by_row)
             others = tuple(dim for dim in drawn.dims if dim != ROW)
             found += [Named(summarise(name, drawn.over((*others, ROW))), others) for name in names]

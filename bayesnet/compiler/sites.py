@@ -1,6 +1,5 @@
 """The inputs at which an observation sees an unknown function."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +7,9 @@ import numpy as np
 from scipy import linalg
 
 from bayesnet.arrays import NUMPY
-from bayesnet.emulation.kernels import KERNELS
+from bayesnet.compiler.placing import Placing, distinct_rows
 from bayesnet.emulation.runs import spread_out
+from bayesnet.kernels import KERNELS
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Function, Role
 
@@ -31,16 +31,10 @@ class SitePlan:
         return np.eye(len(self))[self.site_of_setting] if self.interpolation is None else self.interpolation
 
 
-def distinct_rows(columns: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first of each set of equal rows, in their own order, and the set of each row."""
-    table = np.column_stack([np.zeros(rows), *(np.broadcast_to(each, rows) for each in columns)])
-    _, first, inverse = np.unique(table, axis=0, return_index=True, return_inverse=True)
-    return np.sort(first), np.argsort(np.argsort(first))[inverse]
-
-
-def plan_sites(spec: Spec, node: Function, given: Mapping[str, np.ndarray], settings: int, most: int) -> SitePlan:
+def plan_sites(spec: Spec, node: Function, placing: Placing, most: int) -> SitePlan:
     """Exact for up to twice `most` distinct inputs. Beyond that, `most` of them stand for the rest."""
-    known = spec.known_values(node.inputs, given)
+    given, settings = placing.given, placing.rows
+    known = spec.known_values(node.inputs, given, placing.at)
     columns = []
     for argument in node.expressions:
         if all(name in known for name in argument.names):
@@ -51,14 +45,16 @@ def plan_sites(spec: Spec, node: Function, given: Mapping[str, np.ndarray], sett
             return SitePlan(np.arange(settings), np.arange(settings))
         used = {*argument.names, *(name for each in above for name in each.inputs)}
         columns += [values for name, values in given.items() if name in used]
+        columns += [each for dim, each in placing.at.items() if any(dim in spec.dims[name] for name in argument.names)]
     first, site_of_setting = distinct_rows(columns, settings)
     if len(first) <= 2 * most:
         above = spec.replayed_in_rows(node.inputs, given)
         used = {*node.inputs, *(name for each in above for name in each.inputs)}
         key = node.name, *((name, given[name][first].tobytes()) for name in sorted(used & given.keys()))
+        key += tuple((dim, each[first].tobytes()) for dim, each in placing.at.items() if dim in spec.dims[node.name])
         return SitePlan(first, site_of_setting, key=None if spec.of_type(Function, above) else key)
 
-    places = np.column_stack([each for each in columns if np.ptp(each) > 0])
+    places = np.column_stack([each * 1.0 for each in columns if np.ptp(each) > 0])
     places = (places - places.mean(axis=0)) / (0.5 * np.ptp(places, axis=0))
     chosen = np.sort(spread_out(places, most))
     cross = KERNELS["matern52"].correlation(NUMPY, places[chosen], places)

@@ -1,13 +1,14 @@
 """The PyTensor twin of the NumPy backend."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pytensor.gradient import grad_not_implemented
+from pytensor.gradient import NullTypeGradError, grad_not_implemented
 from pytensor.graph import Apply, Op
 
 from bayesnet.arrays import Array
@@ -90,8 +91,25 @@ class TensorBackend:
         spread = {name: pt.broadcast_to(value, shape) for name, value in values.items()}
         return pm.logp(pymc_families.variable(self, distribution, spread), pt.broadcast_to(outcome, shape))
 
+    def from_normal(self, distribution: Distribution, values: dict[str, Array], score: Array) -> Array:
+        if distribution.name in ("Normal", "LogNormal"):
+            mu, sigma = (each.evaluate(self, values) for each in distribution.expressions)
+            value = mu + pt.where(sigma < 0, np.nan, sigma) * score
+            return value if distribution.name == "Normal" else pt.exp(value)
+        level = pt.clip(pt.erfc(-score / 2**0.5) / 2, 1e-15, 1 - 1e-15)
+        if not distribution.discrete:
+            with suppress(NotImplementedError, NullTypeGradError):
+                value = pm.icdf(pymc_families.variable(self, distribution, values), level, warn_rvs=False)
+                pt.grad(value.sum(), [score, *values.values()], disconnected_inputs="ignore")
+                return value
+
+        def quantile(own: np.ndarray, *arguments: np.ndarray) -> np.ndarray:
+            return distribution.law(dict(zip(values, arguments, strict=True))).from_normal(own)
+
+        return BlackBox(quantile)(score, *values.values())
+
     def black_box(self, function: Any, inputs: Sequence[Array]) -> Array:
-        graph = function.symbolic(*inputs)
+        graph = function.symbolic(*inputs) if hasattr(function, "symbolic") else None
         if graph is None:
             return BlackBox(function)(*inputs)
         return graph + sum(pt.zeros_like(each) for each in inputs)

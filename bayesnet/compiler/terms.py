@@ -5,7 +5,7 @@ import numpy as np
 from bayesnet.arrays import ROW, Backend, Named, Values, aligned, apply, evaluate
 from bayesnet.compiler.likelihood import Rows
 from bayesnet.spec.distribution import Distribution
-from bayesnet.spec.nodes import Acceptance
+from bayesnet.spec.nodes import Acceptance, Factor
 from bayesnet.spec.statistics import STATISTICS
 
 
@@ -24,6 +24,8 @@ def row_log_density(rows: Rows) -> Named:
     xp, evidence = rows.likelihood.xp, rows.plan.evidence
     if isinstance(evidence, Acceptance):
         return _acceptance(rows, evidence)
+    if isinstance(evidence, Factor):
+        return evaluate(xp, evidence.log_density, rows.values)
     values = {name: at_rows(rows, rows.values[name]) for name in rows.distribution.names}
     total = log_probability(xp, rows.distribution, values, Named(xp.number(evidence.values), (ROW,)))
     for node in rows.plan.enumerated:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesnet.arrays import Named, Values, apply
+from bayesnet.arrays import NUMPY, Named, Values, apply, evaluate
 from bayesnet.compiler.replay import Model
+from bayesnet.spec.interpolation import Lookup
 from bayesnet.spec.nodes import GUIDE, Node, Random, Surface
 
 _TOLERATED_SHARE_OUTSIDE = 0.001
@@ -43,6 +44,7 @@ class Watch:
     model: Model
     not_finite: dict[str, str] = field(default_factory=dict)  # by the node that was asked for
     moved: set[str] = field(default_factory=set)  # calibrated parameters below a node that was set
+    _beyond_tables: dict[str, str] = field(default_factory=dict)
     _seen: dict[str, list[tuple[int, np.ndarray, np.ndarray, np.ndarray]]] = field(
         default_factory=lambda: defaultdict(list)
     )
@@ -54,13 +56,25 @@ class Watch:
             extremes = [[reduce.reduce(each) for each in flat] for reduce in (np.fmin, np.fmax)]
             self._seen[name].append((max(map(len, flat)), np.array(shares), *np.array(extremes)))  # type: ignore[arg-type]
 
+    def look_ups(self, order: Iterable[Node], values: Values) -> None:
+        for node in order:
+            table = getattr(node, "expression", None)
+            if isinstance(table, Lookup) and not table.outside:
+                asked = evaluate(NUMPY, table.argument, values).data
+                if np.mean((asked < table.xs[0]) | (asked > table.xs[-1])) > _TOLERATED_SHARE_OUTSIDE:
+                    self._beyond_tables[node.name] = (
+                        f"The look-up table '{node.name}' is used beyond its points: they run from {table.xs[0]:.4g} "
+                        f"to {table.xs[-1]:.4g}, and its ends were held. Add points, or set 'outside' to hold or "
+                        "extend."
+                    )
+
     def warnings(self) -> list[str]:
         moved = [
             f"'{name}' was calibrated under other values of the nodes that are now set above it. It has been moved "
             "with them, keeping its quantile. To try another prior, change the spec and fit again."
             for name in sorted(self.moved)
         ]
-        return [*self.extrapolations("in prediction"), *moved]
+        return [*self.extrapolations("in prediction"), *self._beyond_tables.values(), *moved]
 
     def extrapolations(self, during: str) -> list[str]:
         found = []

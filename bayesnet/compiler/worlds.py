@@ -60,15 +60,17 @@ class Worlds:
         if stored is None:
             noise = self.own_noise.get(node.name) or partial(self.source.noise.normal, node.name, self.samples)
             return self._recall(node, lambda: from_noise(node.distribution, values, noise()))
-        drawn = Named(stored[self.samples.draws].astype(float), (DRAW,))
+        drawn = Named(stored[self.samples.draws].astype(float), (DRAW, *node.dims))
         if not node.inputs or self.intervened.isdisjoint(each.name for each in self.source.spec.upstream(node.inputs)):
             return drawn
         # Something above it was set: it keeps its quantile, and moves with its parents.
         if self.watch:
             self.watch.moved.add(node.name)
         arrays, dims = aligned(node.inputs, self.untouched(node.inputs), drawn)
-        tiebreak = stream(self.source.noise.seed, "tiebreak", node.name).random(len(stored))[self.samples.draws]
-        quantile = Named(node.distribution.law(arrays).to_normal(drawn.over(dims), tiebreak), dims)
+        tiebreak = stream(self.source.noise.seed, "tiebreak", node.name).random(stored.shape)[self.samples.draws]
+        quantile = Named(
+            node.distribution.law(arrays).to_normal(drawn.over(dims), Named(tiebreak, drawn.dims).over(dims)), dims
+        )
         return from_noise(node.distribution, values, quantile)
 
     def function(self, node: Function, arguments: list[Named]) -> Named:

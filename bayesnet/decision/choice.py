@@ -11,7 +11,7 @@ import pandas as pd
 from bayesnet.decision import risk
 from bayesnet.decision.contenders import chances_of_being_best
 from bayesnet.decision.montecarlo import error_from
-from bayesnet.decision.options import Options, describe
+from bayesnet.decision.options import Option, Options, as_option, describe
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.policy import Policy
 from bayesnet.decision.problem import Problem, range_warnings
@@ -20,7 +20,6 @@ from bayesnet.errors import BayesnetError
 from bayesnet.numbers import with_error
 from bayesnet.results import Result
 from bayesnet.spec.nodes import Decision
-from bayesnet.spec.states import State
 
 _MOST_OPTIONS_COMPARED = 25
 
@@ -34,7 +33,7 @@ class Figure(NamedTuple):
 class Choice(Result):
     exported = (
         "criterion", "maximise", "unit", "best", "expected", "se", "exact", "certainty_equivalent", "ties",
-        "gain_over_baseline", "table", "rules",
+        "gain_over_baseline", "table", "by_label", "rules",
     )  # fmt: skip
 
     problem: Problem
@@ -75,15 +74,28 @@ class Choice(Result):
         return self.solution.options
 
     @property
-    def _immaterial(self) -> dict[str, State]:
-        idle = [each for each in self.problem.spec.of_type(Decision) if each not in self.problem.decisions]
-        return {each.name: each.label_of(each.levels()[0] if each.baseline is None else each.baseline) for each in idle}
+    def _idle(self) -> dict[Decision, float]:
+        idle = set(self.problem.spec.of_type(Decision)).difference(self.problem.decisions)
+        return {
+            each: each.levels()[0] if each.baseline is None else each.baseline
+            for each in self.problem.spec.of_type(Decision)
+            if each in idle
+        }
 
     @property
-    def best(self) -> dict[str, State]:
-        """The decisions before the first `observes`."""
-        chosen = self._immaterial | self.options[self.solution.position]
-        return {each.name: chosen[each.name] for each in self.problem.spec.stages[0].decisions}
+    def _immaterial(self) -> Option:
+        return as_option(self._idle)
+
+    @property
+    def best(self) -> Option:
+        """The decisions before the first `observes`. One with dimensions has a value for each label."""
+        chosen = self._idle | self.options.values_at(self.solution.position)
+        return as_option({each: chosen[each] for each in self.problem.spec.stages[0].decisions})
+
+    @property
+    def by_label(self) -> pd.DataFrame | None:
+        """Where each label is chosen for apart: its choice, and by how much that beats the next best."""
+        return self.solution.by_label
 
     @property
     def in_words(self) -> str:
@@ -93,6 +105,20 @@ class Choice(Result):
         return "; ".join(
             f"{rule.choose} ({rule.when})" for rule in self.policy.table.nlargest(2, "probability").itertuples()
         )
+
+    @property
+    def in_brief(self) -> dict:
+        """As plain data, with the choice at each label and the rules of any policy."""
+        rules = self.policy.table if self.solution.policies else pd.DataFrame(columns=["when", "choose"])
+        values = self.options.values_at(self.solution.position)
+        return {
+            "choice": self.in_words,
+            "expected": self.expected,
+            "se": self.se,
+            "ties": list(map(describe, self.ties[:50])),
+            "values": {each.name: each.label_of(value) for each, value in values.items() if each.owner and each.states},
+            "rules": [f"{row.choose} ({row.when})" for row in rules.itertuples()][:50],
+        }
 
     @cached_property
     def _expected(self) -> tuple[np.ndarray, np.ndarray]:
@@ -132,6 +158,15 @@ class Choice(Result):
         worth, by_batch = self._worth_of_best(solve(self.problem.restricted(values)))
         return Figure(best - worth, float(error_from(best_by_batch - by_batch)))
 
+    def regret_for(self, other: "Choice") -> Figure:
+        """What this criterion loses if another choice's first decisions are taken."""
+        chosen = {each.name: value for each, value in other.options.values_at(other.solution.position).items()}
+        shared = {each: chosen[each.name] for each in self.options.decisions if each.name in chosen}
+        if len(shared) == len(self.options.decisions):
+            for position in np.flatnonzero((self.options.rows == list(shared.values())).all(axis=1)):
+                return Figure(*(float(each[position]) for each in self.gaps))
+        return self.regret_of(shared)
+
     @cached_property
     def gain_over_baseline(self) -> Figure | None:
         baselines = {each: each.baseline for each in self.problem.decisions if each.baseline is not None}
@@ -142,7 +177,7 @@ class Choice(Result):
         return self.solution.outcomes.tied_with(self.solution.position) & self.solution.allowed.mask
 
     @property
-    def ties(self) -> list[dict[str, State]]:
+    def ties(self) -> list[Option]:
         """The options that cannot be told apart from the best."""
         return [self.options[int(each)] for each in np.flatnonzero(self._tied)]
 
@@ -209,7 +244,9 @@ class Choice(Result):
     def leading(self, count: int = _MOST_OPTIONS_COMPARED) -> np.ndarray:
         """The positions of the best few options, in the order of their values."""
         order = np.lexsort((self.gaps[0], ~self.solution.allowed.mask))[:count]
-        is_shortlist = len(self.options.axes) == 1 and not all(each.states for each in self.options.decisions)
+        is_shortlist = len(self.options.axes) == 1 and not all(
+            each.states or each.owner for each in self.options.decisions
+        )
         return order[np.lexsort(self.options.rows[order].T[::-1])] if is_shortlist else np.sort(order)
 
     def nearly_best(self, within: float) -> pd.DataFrame:
@@ -245,8 +282,7 @@ class Choice(Result):
         )
         orders = risk.dominance(replace(outcomes, gains=outcomes.gains[:, kept], weights=weights))
         rows = [
-            (*(describe(self.options[int(kept[each])]) for each in pair), int(orders[*pair]))
-            for pair in np.argwhere(orders)
+            (*(self.options.name(int(kept[each])) for each in pair), int(orders[*pair])) for pair in np.argwhere(orders)
         ]
         return pd.DataFrame(rows, columns=["option", "dominates", "order"])
 
@@ -263,9 +299,9 @@ class Choice(Result):
         if not steps:
             return f"No decision bears on {self.criterion}: {value}."
         text = f"Under {self.criterion}, {', then '.join(steps)}: {value}."
-        if ties := self.ties:
+        if ties := [self.options.name(int(each)) for each in np.flatnonzero(self._tied)]:
             more = f"; and {len(ties) - 3} more" * (len(ties) > 3)
-            text += f" It is a tie with {'; '.join(map(describe, ties[:3]))}{more}."
+            text += f" It is a tie with {'; '.join(ties[:3])}{more}."
         if (gain := self.gain_over_baseline) and gain.value > 0:
             text += f" That gains {amount(gain)} over the baseline."
         return text

@@ -31,7 +31,7 @@ class Comparison(Result):
 
     @cached_property
     def _regrets(self) -> list[list[Figure]]:
-        return [[_regret(chooser, judge) for judge in self.choices.values()] for chooser in self.choices.values()]
+        return [[judge.regret_for(chooser) for judge in self.choices.values()] for chooser in self.choices.values()]
 
     def _regret_frame(self, part: int) -> pd.DataFrame:
         index = pd.Index(list(self.choices), name="chosen_by")
@@ -84,12 +84,3 @@ class Comparison(Result):
         if len(distinct) == 1:
             return f"Every criterion chooses {distinct.pop()}."
         return f"The {len(self.choices)} criteria lead to {len(distinct)} different choices."
-
-
-def _regret(chooser: Choice, judge: Choice) -> Figure:
-    chosen = {each.name: value for each, value in chooser.options.values_at(chooser.solution.position).items()}
-    shared = {each: chosen[each.name] for each in judge.options.decisions if each.name in chosen}
-    if len(shared) == len(judge.options.decisions):
-        for position in np.flatnonzero((judge.options.rows == list(shared.values())).all(axis=1)):
-            return Figure(*(float(each[position]) for each in judge.gaps))
-    return judge.regret_of(shared)

@@ -22,6 +22,8 @@ def chances_of_being_best(problem: Problem, solution: Solution) -> np.ndarray:
     known = informed.perfect(problem)
     if options.count == 1 or not known:
         return (np.arange(options.count) == solution.position) * 1.0
+    if solution.is_partial:
+        return np.full(options.count, np.nan)
     if solution.is_exact:
         with suppress(NotExact):
             scores, chances = Exact(problem).given(known)

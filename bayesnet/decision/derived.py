@@ -23,10 +23,14 @@ class Derived:
     def of(cls, problem: Problem, known: Sequence[Feature]) -> "Derived":
         spec = problem.spec
         rows = {
-            f.node: i for i, f in enumerate(known) if not f.states and not isinstance(spec[f.node], Study | Function)
+            f.node: i
+            for i, f in enumerate(known)
+            if not f.states and not spec.dims[f.node] and not isinstance(spec[f.node], Study | Function)
         }
         settled: dict[str, tuple] = {name: (Name(name),) for name in rows}
-        settled |= {name: (float(value),) for name, value in spec.fixed_values.items() if name not in rows}
+        settled |= {
+            name: (float(value),) for name, value in spec.fixed_values.items() if name not in rows and not value.ndim
+        }
         found: dict[tuple, None] = {}
 
         def on_leaf(leaf: Leaf) -> tuple | None:

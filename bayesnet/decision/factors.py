@@ -67,7 +67,9 @@ class Network:
     def include(self, names: Iterable[str]) -> None:
         """Add the variables above these nodes."""
         order = self.simulator.spec.upstream(names)
-        if not all(isinstance(node, Random | Decision | Computed) for node in order):
+        if not all(
+            isinstance(node, Random | Decision | Computed) and not self.simulator.spec.dims[node.name] for node in order
+        ):
             raise NotExact
         outcomes = {node.name: self._outcomes(node) for node in order if not isinstance(node, Computed)}
         for node in (each for each in order if each.name in outcomes and each.name not in self.levels):

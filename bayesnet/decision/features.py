@@ -1,12 +1,12 @@
 """What is known, as numbers that a regression can use."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from bayesnet.arrays import NUMPY, ROW, Named
+from bayesnet.arrays import NUMPY, ROW, Named, aligned
 from bayesnet.decision.options import Options
 from bayesnet.decision.problem import Problem
 from bayesnet.errors import BayesnetError, listing, suggestion
@@ -17,6 +17,7 @@ from bayesnet.spec.states import States
 from bayesnet.spec.summaries import rows_of, summarise, summary_names
 
 _PROBES, _MOST_COMPONENTS = 32, 12
+_MOST_ELEMENTS, _LATEST = 16, 4
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,34 @@ def observed(problem: Problem, names: Sequence[str], options: Options, sampling:
                 f"{name}{arm}" + f" ({each})" * (each != "value") for arm in arms for each in summary_names(spec, node)
             ]
             found += [Feature(name, label, value.take(SUMMARY, i), states) for i, label in enumerate(labels)]
-        else:
-            found.append(
-                Feature(name, name, Named(states.positions(NUMPY, value.data), value.dims) if states else value, states)
+            continue
+        value, dims = Named(states.positions(NUMPY, value.data), value.dims) if states else value, spec.dims[name]
+        others = tuple(dim for dim in value.dims if dim not in dims)
+        data = value.over((*others, *dims))
+        data = np.broadcast_to(data, (*data.shape[: len(others)], *spec.axes(dims).values()))
+        labels, kept = _condensed(spec, name, data.reshape(*data.shape[: len(others)], -1))
+        if not (is_whole := len(labels) == spec.size(name)):
+            problem.warn(
+                f"'{name}' has many values, so it is known through {len(labels)} summaries. In full it may be worth "
+                "more."
             )
+        found += [
+            Feature(name, label, Named(kept[..., i], others), states if is_whole else None)
+            for i, label in enumerate(labels)
+        ]
     return found
+
+
+def _condensed(spec: Spec, name: str, elements: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Each element along the last axis; or of very many, the last few and the means of blocks of the others."""
+    labels = [each.replace(name, name.split(" until ")[0], 1) for each in spec.element_names(name)]
+    if len(labels) <= _MOST_ELEMENTS:
+        return labels, elements
+    blocks = [*np.array_split(np.arange(len(labels) - _LATEST), _MOST_ELEMENTS // 2), *np.arange(-_LATEST, 0)[:, None]]
+    names = [
+        f"mean of {labels[each[0]]} to {labels[each[-1]]}" if len(each) > 1 else labels[each[0]] for each in blocks
+    ]
+    return names, np.stack([elements[..., each].mean(axis=-1) for each in blocks], axis=-1)
 
 
 def read_observed(spec: Spec, name: str, value: Any) -> list[float]:
@@ -68,7 +92,15 @@ def read_observed(spec: Spec, name: str, value: Any) -> list[float]:
         return float(cell)
 
     if not isinstance(node, Study):
-        return [number(value)]
+        if isinstance(value, Mapping) and len(dims := spec.dims[name]) == 1:
+            value = [value.get(label, np.nan) for label in spec.coords[dims[0]].labels]
+        if " until " in name and np.ndim(value) == 1:  # an earlier stage knew only the start of it
+            value = list(value)[: spec.size(name)]
+        if np.size(value) != spec.size(name):
+            raise BayesnetError(f"'{name}' has {spec.size(name)} values, but {np.size(value)} were given")
+        return _condensed(spec, name, np.array([number(each) for each in np.ravel(np.array(value, dtype=object))]))[
+            1
+        ].tolist()
     names, cells = (
         summary_names(spec, node),
         np.array([number(each) for each in np.ravel(np.array(value, dtype=object))]),
@@ -85,7 +117,9 @@ def function_shape(problem: Problem, function: Function, options: Options, sampl
     given, rng = {}, np.random.default_rng(0)
     if function.inputs:
         pilot = problem.simulate(function.inputs, options.given, Sampling(thin=64)).values
-        inputs = np.column_stack([options.columns(pilot[name]).ravel() for name in function.inputs])
+        inputs = np.column_stack(
+            [each.ravel() for each in np.broadcast_arrays(*aligned(function.inputs, pilot)[0].values())]
+        )
         inputs = np.unique(inputs[rng.integers(len(inputs), size=500)], axis=0)
         probes = inputs[np.unique(np.linspace(0, len(inputs) - 1, _PROBES).astype(int))]
         given = {name: Named(column, (ROW,)) for name, column in zip(function.inputs, probes.T, strict=True)}

@@ -18,6 +18,7 @@ from bayesnet.decision.problem import Problem
 from bayesnet.decision.rules import Rule
 from bayesnet.errors import BayesnetError
 from bayesnet.samples import SAMPLE, Sampling
+from bayesnet.spec.nodes import Role
 from bayesnet.threads import single_threaded
 
 _MOST_HISTORIES = 600
@@ -114,7 +115,11 @@ def induce(
     samples = len(outcomes.scores)
     knowledge, names = [list(known)], [each.node for each in known]
     for later in problem.stages[1:]:
-        fresh = [name for name in later.observes if name not in everything.given and name not in names[len(known) :]]
+        fresh = [
+            name
+            for name in later.observes
+            if problem.spec[name].role is not Role.DECISION and name not in names[len(known) :]
+        ]
         knowledge.append(knowledge[-1] + features.observed(problem, fresh, everything, sampling))
         names += fresh
 

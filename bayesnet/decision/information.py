@@ -1,6 +1,7 @@
 """What it is worth to know something before deciding: the problem solved with it, less the problem solved without."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 
@@ -11,15 +12,18 @@ from bayesnet.decision import informed, search
 from bayesnet.decision.advantage import Informed
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.constraints import is_uncertain
+from bayesnet.decision.informed_by_label import by_label
 from bayesnet.decision.montecarlo import errors_in
 from bayesnet.decision.pricing import price
 from bayesnet.decision.problem import Problem
-from bayesnet.errors import BayesnetError, listing
+from bayesnet.decision.separation import Separation
+from bayesnet.errors import BayesnetError, listing, suggestion
 from bayesnet.numbers import rounded, with_error
 from bayesnet.progress import track
 from bayesnet.results import Result
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Evidence, Node, Role, Study
+from bayesnet.spec.nodes import Computed, Evidence, Node, Role, Study
+from bayesnet.spec.states import spelling
 from bayesnet.spec.summaries import are_sufficient
 
 _MOST_RANKED_UNASKED = 30
@@ -94,7 +98,8 @@ class Ranking(Result):
     @property
     def headline(self) -> str:
         if self.best is None:
-            return f"Under {self.criterion}, none of these is worth more than it costs."
+            worth = "is worth more than it costs" if self.table["cost"].any() else "would change the choice"
+            return f"Under {self.criterion}, none of these {worth}."
         row, table = self.table.loc[self.best], self.table
         close = table.index[
             (row.net - table.net <= 2 * np.hypot(row.net_se, table.net_se)) & (table.index != self.best)
@@ -123,17 +128,26 @@ def as_known_beforehand(spec: Spec, names: Sequence[str], size: int | None) -> l
     """The named nodes, with each study run under the options now in force. Refuses what cannot be known."""
     if size is not None and (not isinstance(size, Real) or size < 1 or size % 1):
         raise BayesnetError(f"a size is a whole number of rows, 1 or more, not {size!r}")
-    if size is not None and not any(isinstance(spec[name], Study) for name in names):
+    if size is not None and not any(isinstance(spec.element(name), Study) for name in names):
         raise BayesnetError("size belongs to a study; name one")
     nodes = []
-    for node in map(spec.__getitem__, names):
+    for node in map(spec.element, names):
         if isinstance(node, Evidence):
             raise BayesnetError(f"'{node.name}' is already known; to value new data, add a study")
-        above = [] if spec.functions_of(node) else spec.decisions_above(node)
+        whole = (
+            node
+            if isinstance(node, Study)
+            else spec[node.owner]
+            if node.name not in spec.nodes and node.owner
+            else node
+        )
+        above = [] if spec.functions_of(node) else spec.decisions_above(whole)
         if isinstance(node, Study):
-            in_force = {each.name: np.full(node.arms, each.current) for each in above if each.current is not None}
+            in_force = {
+                each.owner or each.name: np.full(node.arms, each.current) for each in above if each.current is not None
+            }
             node = replace(node, given={**node.given, **in_force}, size=int(size or node.size))
-            above = [each for each in above if each.name not in in_force]
+            above = [each for each in above if (each.owner or each.name) not in in_force]
         if above:
             remedy = (
                 "set it with the study's 'given', or give it a 'current'"
@@ -166,7 +180,7 @@ def value_of_information(
     nodes = as_known_beforehand(choice.problem.spec, known or (), size)
     problem = choice.problem.changed(*nodes)
     problem.warn(*choice.problem.warnings, *summary_warnings(problem.spec, nodes))
-    names = informed.perfect(problem) if known is None else list(dict.fromkeys(known))
+    names = informed.perfect(problem) if known is None else list(dict.fromkeys(each.name for each in nodes))
     solution = choice.solution
     for name in (name for stage in problem.stages for name in stage.observes if name in (known or ())):
         if size and isinstance(problem.spec[name], Study):
@@ -184,6 +198,8 @@ def value_of_information(
         )
 
     def solved(changed: Problem) -> Informed:
+        if (separation := Separation.of(changed)) and not (separation.shared.decisions or separation.limits):
+            return by_label(changed, separation, names)
         return (solution.is_exact and informed.exactly(changed, names)) or informed.by_sampling(
             changed,
             search.grids(problem, solution.options.values_at(solution.position)),
@@ -199,17 +215,24 @@ def value_of_information(
     unit = problem.spec[paid_from].unit if paid_from else problem.criterion.unit
     cost = sum(each.cost for each in problem.spec.of_type(Study, nodes))
     return Information(
-        criterion=problem.name, known=None if known is None else names, unit=unit, value=value, se=se, cost=cost,
-        population=population, warnings=problem.warnings,
-    )  # fmt: skip
+        criterion=problem.name,
+        known=None if known is None else list(dict.fromkeys(known)),
+        unit=unit,
+        value=value,
+        se=se,
+        cost=cost,
+        population=population,
+        warnings=problem.warnings,
+    )
 
 
 def _each_alone(problem: Problem) -> list[list[str]]:
     """Each unknown that bears on the criterion, and each study that can be run beforehand."""
     spec = problem.spec
     groups: dict[str, list[str]] = {}
-    for node in map(spec.__getitem__, informed.perfect(problem)):
-        if node.role is not Role.EMULATOR:
+    computed = [node for node in problem.upstream if node.role is Role.PARAMETER and isinstance(node, Computed)]
+    for node in (*map(spec.__getitem__, informed.perfect(problem)), *computed):
+        if node.role is not Role.EMULATOR and not getattr(node, "is_raw", False):
             name = node.owner if node.owner and spec[node.owner].role is Role.DISCREPANCY else node.name
             groups[name] = [name]
     for node in problem.upstream:  # outputs that share their components are learned together
@@ -234,8 +257,33 @@ def rank(choice: Choice, groups: Sequence[Sequence[str]] | None, population: flo
     )
 
 
+def rank_by_label(
+    choice: Choice, dim: str, names: Sequence[str] | None, population: float, most_rounds: int = 16
+) -> Ranking:
+    """What it is worth to know some nodes, or to run a study, at each label of a dimension."""
+    spec = choice.problem.spec
+    if dim not in spec.coords:
+        raise BayesnetError(f"'{dim}' is not a dimension; {suggestion(dim, spec.coords)}")
+    if names is None:
+        names = [
+            name
+            for group in _each_alone(choice.problem)
+            for name in group
+            if spec[name].role is Role.PARAMETER and dim in spec.dims[name]
+        ]
+    if not names:
+        raise BayesnetError(
+            f"'{choice.criterion}' depends on no parameter that varies over {dim}; name what would be known"
+        )
+    results = {}
+    for label in track(spec.coords[dim].labels, "Valuing information"):
+        known = [f"{name}[{dim}={spelling(label)}]" for name in names]
+        results[label] = value_of_information(choice, known, population=population, most_rounds=most_rounds)
+    return Ranking.of(f"{dim} at which to know {listing(names)}", results)
+
+
 def study_sizes(choice: Choice, known: Sequence[str], sizes: Sequence[int] | None, population: float) -> Ranking:
-    studies = choice.problem.spec.of_type(Study, map(choice.problem.spec.__getitem__, known))
+    studies = choice.problem.spec.of_type(Study, map(choice.problem.spec.element, known))
     if not studies:
         raise BayesnetError(f"{listing(known)} is not a study, so it has no size")
     if sizes is None:
@@ -268,6 +316,13 @@ def overview(choices: Iterable[Choice]) -> tuple[list[Information], list[Ranking
                 )
             elif groups:
                 rankings.append(rank(choice, groups, population, most_rounds=4))
+            if (
+                (labels := choice.by_label) is not None
+                and labels.index.nlevels == 1
+                and len(labels) <= 2 * _MOST_RANKED_UNASKED
+            ):
+                with suppress(BayesnetError):  # no parameter varies over it
+                    rankings.append(rank_by_label(choice, str(labels.index.name), None, population, most_rounds=4))
             for study in (each for each in choice.problem.spec.of_type(Study) if each.sizes):
                 rankings.append(study_sizes(choice, [study.name], None, population))
         except BayesnetError as error:

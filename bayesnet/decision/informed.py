@@ -19,7 +19,7 @@ from bayesnet.spec.nodes import Function, Random, Role
 
 _MOST_KNOWN_FOR_REGRESSION = 4
 _WANTED_PRECISION = 0.003
-_USUAL_MISFIT = 0.002  # of the value: about what a fitted rule loses on problems with known answers
+USUAL_MISFIT = 0.002  # of the value: about what a fitted rule loses on problems with known answers
 
 
 def perfect(problem: Problem) -> list[str]:
@@ -57,7 +57,19 @@ def _regressing(
         )
         if result.se <= max(_WANTED_PRECISION * abs(result.gain), 0.002 * np.ptp(without.means[first_mask])):
             break
-    return replace(result, se=float(np.hypot(result.se, _USUAL_MISFIT * result.gain)))
+    return replace(result, se=float(np.hypot(result.se, USUAL_MISFIT * result.gain)))
+
+
+def left_unknown(problem: Problem, known: Sequence[str]) -> tuple[tuple[str, ...], bool]:
+    """What stays unknown, and whether that is noise which can be averaged out with the rest held."""
+    spec = problem.spec
+    functions = {function.name for name in known for function in spec.functions_of(spec[name])}
+    values = [name for name in known if not spec.functions_of(spec[name])]
+    shaping = {name for each in functions for name in (*spec[each].shared_parents, f"{spec[each].owner}.sd")}
+    unknowns = [node for node in spec.upstream([problem.name], values) if isinstance(node, Random | Function)]
+    left = tuple(node.name for node in unknowns if node.name not in functions | shaping)
+    tied_to_known = {node.name for node in spec.upstream(values)}.union(problem.simulator.informed)
+    return left, bool(known) and not any(name in tied_to_known or isinstance(spec[name], Function) for name in left)
 
 
 def by_sampling(
@@ -71,17 +83,13 @@ def by_sampling(
     mask, refine = allowed(problem, options).require_any(options).mask, refine and refining.can_refine(problem)
     if problem.is_sequential:
         return _regressing(problem, stages, mask, known, most_rounds, refine)
-    functions = {function.name for name in known for function in spec.functions_of(spec[name])}
-    values = [name for name in known if not spec.functions_of(spec[name])]
-    shaping = {name for each in functions for name in (*spec[each].shared_parents, f"{spec[each].owner}.sd")}
-    unknowns = [node for node in spec.upstream([problem.name], values) if isinstance(node, Random | Function)]
-    left = tuple(node.name for node in unknowns if node.name not in functions | shaping)
+    left, can_average = left_unknown(problem, known)
     if not left:
         return nested.with_nothing_left(problem, options, mask, refine)
-    tied_to_known = {node.name for node in spec.upstream(values)}.union(problem.simulator.informed)
-    if not known or any(name in tied_to_known or isinstance(spec[name], Function) for name in left):
+    if not can_average:
         return _regressing(problem, stages, mask, known, most_rounds, refine)
-    if functions or len(known) > _MOST_KNOWN_FOR_REGRESSION or set(known) >= set(perfect(problem)):
+    functions = any(spec.functions_of(spec[name]) for name in known)
+    if functions or sum(map(spec.size, known)) > _MOST_KNOWN_FOR_REGRESSION or set(known) >= set(perfect(problem)):
         return nested.averaging_out(problem, options, mask, left, refine)
     # Regression is the more precise where its terms fit. Averaging takes any shape, so it shows where they do not.
     regressed = _regressing(problem, stages, mask, known, most_rounds, refine)

@@ -56,7 +56,10 @@ def averaging_out(
         if varying.intersection(node.inputs):
             varying.add(node.name)
     functions = sum(isinstance(problem.spec[name], Function) for name in varying)
-    affordable = effort * 40_000_000 / (options.count + 4 * len(averaged) + 40 * functions)  # outer × inner samples
+    elements = max(map(problem.spec.size, varying))
+    affordable = (
+        effort * 40_000_000 / elements / (options.count + 4 * len(averaged) + 40 * functions)
+    )  # outer × inner samples
     for inner in _INNER_OUTCOMES:
         sampling = Sampling(thin=_PILOT_THINNING, averaged=averaged, inner=inner)
         pilot = _nested(problem, options, mask, sampling, refine)

@@ -3,14 +3,20 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesnet.arrays import Named
+from bayesnet.errors import listing
 from bayesnet.samples import SAMPLE
 from bayesnet.spec.nodes import Decision
 from bayesnet.spec.states import State, spelling
+
+type Option = dict[str, Any]  # for each decision its value, or a mapping of them by label
+
+_MOST_LABELS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -68,11 +74,25 @@ class Options:
         pairs = zip(self.axes, np.unravel_index(index, self.shape) if self.axes else (), strict=True)
         return {each: float(values[at]) for axis, at in pairs for each, values in axis.items()}
 
-    def __getitem__(self, index: int) -> dict[str, State]:
-        return {each.name: each.label_of(value) for each, value in self.values_at(index).items()}
+    def __getitem__(self, index: int) -> Option:
+        return as_option(self.values_at(index))
+
+    def name(self, index: int) -> str:
+        """In words. With choices for many labels, only how it differs from the first."""
+        if not self._has_many_labels:
+            return describe(self[index])
+        first = self.values_at(0)
+        changed = {each: value for each, value in self.values_at(index).items() if value != first[each]}
+        return f"instead, {describe(as_option(changed))}" if changed else "the leading plan"
+
+    @property
+    def _has_many_labels(self) -> bool:
+        return len(self.axes) == 1 and sum(bool(each.owner) for each in self.decisions) > 1
 
     @property
     def index(self) -> pd.Index:
+        if self._has_many_labels:
+            return pd.Index([self.name(each) for each in range(self.count)], name="plan")
         labels = {
             each.name: list(map(each.label_of, column))
             for each, column in zip(self.decisions, self.rows.T, strict=True)
@@ -87,5 +107,35 @@ def shown(value: State) -> str:
     return f"{value:.{max(5, len(str(int(abs(value)))))}g}" if isinstance(value, float) else spelling(value)
 
 
-def describe(option: Mapping[str, State]) -> str:
-    return ", ".join(f"{name} = {shown(value)}" for name, value in option.items()) or "no decision"
+def as_option(values: Mapping[Decision, float]) -> Option:
+    option: Option = {}
+    for each, value in values.items():
+        if each.owner:
+            option.setdefault(each.owner, {})[each.place if len(each.place) > 1 else each.place[0]] = each.label_of(
+                value
+            )
+        else:
+            option[each.name] = each.label_of(value)
+    return option
+
+
+def _by_label(values: Mapping[Any, State]) -> str:
+    places: dict[str, list[str]] = {}
+    for place, value in values.items():
+        places.setdefault(shown(value), []).append(
+            "/".join(map(spelling, place)) if isinstance(place, tuple) else spelling(place)
+        )
+    if len(places) == 1 and len(values) > _MOST_LABELS_NAMED:
+        return f"{next(iter(places))} at all {len(values)}"
+    parts = [
+        f"{value} at {listing(each if len(each) <= _MOST_LABELS_NAMED else [*each[:3], f'{len(each) - 3} more'])}"
+        for value, each in places.items()
+    ]
+    return "; ".join(parts[:_MOST_LABELS_NAMED]) + "; and so on" * (len(parts) > _MOST_LABELS_NAMED)
+
+
+def describe(option: Mapping[str, Any]) -> str:
+    texts = [
+        f"{name} = {_by_label(each) if isinstance(each, Mapping) else shown(each)}" for name, each in option.items()
+    ]
+    return ", ".join(texts) or "no decision"

@@ -41,16 +41,21 @@ class Policy:
         if decision not in names:
             raise BayesnetError(f"there is no decision '{decision}'; {suggestion(decision, names)}")
         knowable = {*names, *(name for stage in self.stages for name in stage.knows)}
-        if unknown := [name for name in known if name not in knowable]:
+        series = {
+            name: whole for name in knowable if " until " in name and (whole := name.split(" until ")[0]) in known
+        }
+        if unknown := [name for name in known if name not in (*knowable, *series.values())]:
             raise BayesnetError(f"no decision observes '{unknown[0]}'; {suggestion(unknown[0], sorted(knowable))}")
         if decision in fixed:
             return fixed[decision]
         stage = next(each for each in self.stages if decision in each.options.given)
-        facts = dict(known)
+        facts = known | {name: known[whole] for name, whole in series.items()}
         for name in stage.knows:
             if name not in facts:
                 if name not in names:
-                    raise BayesnetError(f"'{decision}' is decided knowing '{name}'; give it, as in {name}=...")
+                    raise BayesnetError(
+                        f"'{decision}' is decided knowing '{name}'; give it, as in {name.split(' until ')[0]}=..."
+                    )
                 facts[name] = self(name, **known)
         return stage.options[stage.choose(facts)][decision]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bayesnet.arrays import Named, aligned
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.options import describe
 from bayesnet.decision.problem import Problem
@@ -13,6 +14,7 @@ from bayesnet.decision.solving import Solution, solve
 from bayesnet.errors import BayesnetError
 from bayesnet.results import Check
 from bayesnet.samples import Sampling
+from bayesnet.spec.nodes import Random
 
 _POWERS = (0.8, 1.25)
 
@@ -20,14 +22,20 @@ _POWERS = (0.8, 1.25)
 def _log_priors(problem: Problem, sampling: Sampling) -> dict[str, np.ndarray]:
     """Of the parameters at the top of each hierarchy, whose priors are the analyst's own judgement."""
     spec = problem.spec
-    roots = [node for node in spec.parameters if all(name in spec.fixed_values for name in node.inputs)]
+    roots = [
+        node for node in spec.of_type(Random, spec.parameters) if all(name in spec.fixed_values for name in node.inputs)
+    ]
     roots = [node for node in roots if node in problem.upstream or node.name in problem.simulator.informed]
     # With the criterion, so that stressed noise is stressed alike.
     values = problem.simulator.run(
         [*(node.name for node in roots), *[problem.name] * sampling.stressed], None, sampling
     ).values
     with np.errstate(divide="ignore"):
-        found = {n.name: n.distribution.law(spec.fixed_values).logpdf(n.outcome_of(values[n.name].data)) for n in roots}
+        found = {}
+        for node in roots:
+            arrays, dims = aligned(node.inputs, spec.fixed, value := values[node.name])
+            by_element = Named(node.distribution.law(arrays).logpdf(node.outcome_of(value.over(dims))), dims)
+            found[node.name] = by_element.over(value.dims).reshape(len(value.data), -1).sum(axis=1)
     return {name: each for name, each in found.items() if np.isfinite(each).all()}
 
 

@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from bayesnet.decision import precision, search
+from bayesnet.decision import by_label, precision, search
 from bayesnet.decision.constraints import Allowed, allowed, refuse_uncertain_later_constraints
 from bayesnet.decision.exact import Exact
 from bayesnet.decision.factors import NotExact
@@ -15,6 +16,7 @@ from bayesnet.decision.options import Options
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.policy import StagePolicy
 from bayesnet.decision.problem import MOST_OPTIONS, Problem
+from bayesnet.decision.separation import MOST_LISTED, Separation
 from bayesnet.samples import Sampling
 
 
@@ -26,6 +28,8 @@ class Solution:
     position: int  # of the best option
     policies: Sequence[StagePolicy] = ()
     later: Sequence[Options] = ()  # the options of the later stages
+    by_label: pd.DataFrame | None = None
+    is_partial: bool = False  # the options are a few of very many plans for all labels
 
     @property
     def all_options(self) -> Options:
@@ -67,6 +71,8 @@ def solve_among(problem: Problem, options: Options, first_round: int = 0, stress
 
 def _at_once(problem: Problem) -> Solution:
     options = Options.grid(problem.decisions)
+    if options.count > 1 and (separation := Separation.of(problem)):
+        return _by_label(problem, separation, options)
     if options.count <= MOST_OPTIONS and all(each.states for each in problem.decisions):
         return solve_among(problem, options)
     options, optima = search.shortlist(problem, stressed=False)
@@ -77,6 +83,24 @@ def _at_once(problem: Problem) -> Solution:
     if solution.position >= optima and solution.outcomes.tied_with(solution.position)[0]:
         solution.position = 0
     return solution
+
+
+def _by_label(problem: Problem, separation: Separation, everything: Options) -> Solution:
+    found = by_label.shortlist(separation, stressed=False)
+    if stressed := precision.rare_events_matter(problem, found.options):
+        found = by_label.shortlist(separation, stressed=True)
+    problem.warn(*separation.problem.warnings)
+    if everything.count <= MOST_LISTED and all(each.states for each in problem.decisions):
+        solution = solve_among(problem, everything, 0, stressed)
+    else:
+        options = Options(({each: found.options.axes[0][each] for each in problem.decisions},))
+        solution = replace(solve_among(problem, options, 4, stressed), is_partial=True)
+        if solution.allowed.mask[0] and solution.outcomes.tied_with(solution.position)[0]:
+            solution.position = 0
+    chosen = solution.options.values_at(solution.position)
+    columns = {name: [each.label_of(chosen[each]) for each in separation.by_cell(name)] for name in separation.choices}
+    agrees = (found.table[list(columns)] == pd.DataFrame(columns, found.table.index)).all(axis=1)
+    return replace(solution, by_label=found.table.where(agrees).assign(**columns))
 
 
 def _in_stages(problem: Problem) -> Solution:

@@ -83,8 +83,10 @@ def sweep(problem: Problem, constant: str, values: Sequence[float], fitted: Sequ
     rows = [{"choice": c.in_words, "expected": c.expected, "se": c.se, "tied": bool(c.ties)} for c in choices.values()]
     first = choices[values[0]].options
     curves = {
-        describe(first[i]): [c.chance_best[i] for c in choices.values()]
-        for i in range(first.count if is_listed and first.count <= 200 else 0)
+        first.name(i): [c.chance_best[i] for c in choices.values()]
+        for i in range(
+            first.count if is_listed and first.count <= 200 and not choices[values[0]].solution.is_partial else 0
+        )
     }
     return Sweep(
         criterion=problem.name,

@@ -8,11 +8,11 @@ import numpy as np
 from bayesnet.arrays import NUMPY, Array, Backend
 from bayesnet.emulation import solutions
 from bayesnet.emulation.fitting import Wishes, choose, cross_validated_variance, honest_variance
-from bayesnet.emulation.kernels import KERNELS
 from bayesnet.emulation.kriging import LEAST_NUGGET, Form, Kriging
 from bayesnet.emulation.processes import Features, Points, Process, fourier_features
 from bayesnet.emulation.runs import Axes, Runs, spread_out, trend_basis
 from bayesnet.emulation.validation import LeaveOneOut
+from bayesnet.kernels import KERNELS
 from bayesnet.threads import single_threaded
 
 MOST_RUNS_SOLVED_EXACTLY = 2_000

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from bayesnet.arrays import NUMPY
-from bayesnet.emulation.kernels import KERNELS, distance
 from bayesnet.emulation.runs import Runs, trend_basis
+from bayesnet.kernels import KERNELS, distance
 
 LEAST_NUGGET = 1e-12
 LEAST_VARIANCE = 1e-20

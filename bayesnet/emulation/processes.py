@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesnet.arrays import Array, Backend
-from bayesnet.emulation.kernels import Kernel
+from bayesnet.kernels import Kernel
 
 JITTER = 1e-10  # of the prior variance
 FREQUENCIES = 64

@@ -3,15 +3,18 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import stats
+from scipy.interpolate import make_interp_spline
 
 from bayesnet.arrays import NUMPY
 from bayesnet.emulation.emulator import Emulator
 from bayesnet.emulation.fitting import Wishes
-from bayesnet.emulation.kernels import KERNELS
 from bayesnet.emulation.runs import Axes
+from bayesnet.kernels import KERNELS
 
 _LEAST_VARIANCE = 1e-6  # of the average
 _EXPLAINED_SHARE = 0.99
+_FEWEST_RUNS_FOR_A_SHAPE = 40
 
 
 def fit_log_variance(inputs: np.ndarray, squares: np.ndarray, freedom: np.ndarray) -> Emulator:
@@ -50,6 +53,23 @@ def fit_stochastic(inputs: np.ndarray, outputs: np.ndarray, wishes: Wishes) -> t
         spread = fit_log_variance(sites, (within + misses) / counts, counts)
     noise = np.exp(spread.mean(NUMPY, sites)) / counts
     return Emulator.fit(sites, means, wishes, noise / noise.mean()), spread
+
+
+def scatter_shape(inputs: np.ndarray, outputs: np.ndarray, mean: Emulator, log_variance: Emulator) -> np.ndarray:
+    """Normal scores, and the standardised scatter at each. It is empty unless the scatter is clearly not normal."""
+    standard = (outputs - mean.mean(NUMPY, inputs)) * np.exp(-log_variance.mean(NUMPY, inputs) / 2)
+    if (
+        len(standard) < _FEWEST_RUNS_FOR_A_SHAPE
+        or standard.std() < 1e-9
+        or stats.shapiro(standard[:5_000]).pvalue > 0.002
+    ):
+        return np.empty((2, 0))
+    reach = -NUMPY.ndtri(2 / len(standard))
+    scores, grid = np.linspace(-reach, reach, 13), np.linspace(-6, 6, 241)
+    quantiles, weights = np.quantile(standard, NUMPY.ndtr(scores)), np.exp(-(grid**2) / 2)
+    values = make_interp_spline(scores, quantiles, k=1)(grid)
+    centre = np.average(values, weights=weights)
+    return np.array([scores, (quantiles - centre) / np.sqrt(np.average((values - centre) ** 2, weights=weights) or 1)])
 
 
 @dataclass(frozen=True)

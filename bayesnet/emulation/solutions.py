@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from bayesnet.arrays import NUMPY
-from bayesnet.emulation.kernels import Kernel
+from bayesnet.kernels import Kernel
 
 _ROWS_AT_ONCE = 2_000
 

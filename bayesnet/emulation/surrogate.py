@@ -10,7 +10,7 @@ from bayesnet.arrays import NUMPY
 from bayesnet.emulation.basis import Basis, fit_basis
 from bayesnet.emulation.emulator import Emulator
 from bayesnet.emulation.fitting import Wishes
-from bayesnet.emulation.scatter import Internal, fit_stochastic
+from bayesnet.emulation.scatter import Internal, fit_stochastic, scatter_shape
 from bayesnet.emulation.validation import LeaveOneOut
 from bayesnet.progress import track
 
@@ -22,6 +22,7 @@ class Surrogate:
     surfaces: list[Emulator]  # one for each output, or with a basis for each component
     basis: Basis | None = None
     log_variances: list[Emulator] = field(default_factory=list)  # of a stochastic simulator's outputs
+    shapes: list[np.ndarray] = field(default_factory=list)  # of their scatter
     internal: Internal | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -41,17 +42,19 @@ class Surrogate:
         if basis:
             inputs, values, noise = _distinct(inputs, values)
             return cls(*fit_basis(inputs, values, wishes, noise))
-        surfaces, log_variances = [], []
+        surfaces, log_variances, shapes = [], [], []
         for index in track(range(values.shape[1]), "Fitting emulators"):
             own, outputs = np.column_stack([inputs, *guides[index : index + 1]]), values[:, index]
             if stochastic:
-                mean, log_variance = fit_stochastic(own[~np.isnan(outputs)], outputs[~np.isnan(outputs)], wishes)
+                finished = own[~np.isnan(outputs)], outputs[~np.isnan(outputs)]
+                mean, log_variance = fit_stochastic(*finished, wishes)
                 surfaces.append(mean)
                 log_variances.append(log_variance)
+                shapes.append(scatter_shape(*finished, mean, log_variance))
             else:
                 own, outputs, noise = _distinct(own, outputs[:, None])
                 surfaces.append(Emulator.fit(own, outputs[:, 0], wishes, noise))
-        return cls(surfaces, log_variances=log_variances)
+        return cls(surfaces, log_variances=log_variances, shapes=shapes)
 
     @cached_property
     def validations(self) -> list[LeaveOneOut]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.metadata import version
 
 import numpy as np
 from scipy.special import softmax
 
-from bayesnet.arrays import Named
+from bayesnet.arrays import DRAW, REPEAT, Named
 from bayesnet.compiler.density import FromDraws, chunks
 from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.likelihood import FEWEST_SITES, Likelihood, Part, independent_sets
-from bayesnet.compiler.noise import stream
+from bayesnet.compiler.noise import Selection, stream
 from bayesnet.compiler.posterior import Posterior, Sites
 from bayesnet.compiler.replay import Model
 from bayesnet.compiler.watch import Watch
@@ -18,8 +19,11 @@ from bayesnet.inference import cut, rivals
 from bayesnet.inference.approximation import MOST_INTERPOLATION_ERROR, MOST_SITES, interpolation_error
 from bayesnet.inference.chains import Request
 from bayesnet.progress import track
+from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Evidence, Function, Random
 from bayesnet.threads import single_threaded
+
+_PACKAGES = ("bayesnet", "numpy", "scipy", "pymc", "nutpie", "arviz")
 
 
 @dataclass
@@ -42,6 +46,7 @@ class Calibration:
     stats: dict[str, np.ndarray] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=lambda: {name: version(name) for name in _PACKAGES})
 
     @property
     def evidence(self) -> list[Evidence]:
@@ -86,17 +91,49 @@ class Calibration:
 def calibrate(model: Model, evidence: Sequence[Evidence], request: Request, seed: int) -> Calibration:
     spec = model.spec
     calibration = Calibration(model, seed, Posterior(request.chains, request.draws))
-    uncut = [each for each in evidence if not each.cut]
-    for members in independent_sets(spec, uncut):
-        _fit_part(calibration, Part(model, members), request)
-
-    settled = {name for each in uncut for name in spec.informed_by(each)}
-    for members in independent_sets(spec, [each for each in evidence if each.cut], settled):
-        frozen = settled & {name for each in members for name in spec.informed_by(each)}
-        calibration.posterior.frozen |= {name for name in frozen if isinstance(spec[name], Function)}
-        _fit_part(calibration, Part(model, members, sorted(frozen)), request)
+    settled: set[str] = set()
+    for stage, shielded in _stages(spec, evidence):
+        _settle_at_priors(calibration, shielded - settled)
+        settled |= shielded
+        for members in independent_sets(spec, stage, settled):
+            frozen = settled & {name for each in members for name in spec.informed_by(each)}
+            calibration.posterior.frozen |= {name for name in frozen if isinstance(spec[name], Function)}
+            _fit_part(calibration, Part(model, members, sorted(frozen)), request)
+        settled |= {name for each in stage for name in spec.informed_by(each)}
     calibration.note_state_probabilities()
     return calibration
+
+
+def _stages(spec: Spec, evidence: Sequence[Evidence]) -> Iterator[tuple[list[Evidence], set[str]]]:
+    """The observations in the order of their cuts, each set with the cut modules' unknowns that it must not move."""
+    stage, shields = {each: int(each.cut) for each in evidence}, {each: set[str]() for each in evidence}
+    cut_modules = {name: spec.unknowns_in(name) for name, module in spec.modules.items() if module.cut}
+    for _ in range(len(cut_modules) + 1):
+        for module, unknowns in cut_modules.items():
+            own = [each for each in evidence if each.name.startswith(f"{module}.")]
+            for each in (each for each in evidence if each not in own and unknowns & spec.informed_by(each)):
+                stage[each] = max(stage[each], 1 + max((stage[other] for other in own), default=0))
+                shields[each] |= {
+                    node.name
+                    for node in spec.upstream(name for name in unknowns if isinstance(spec[name], Random))
+                    if isinstance(node, Random)
+                } | unknowns
+    for number in sorted(set(stage.values())):
+        members = [each for each in evidence if stage[each] == number]
+        yield members, {name for each in members for name in shields[each] & spec.informed_by(each)}
+
+
+def _settle_at_priors(calibration: Calibration, names: set[str]) -> None:
+    """Give draws to the parameters of a cut module that its own data do not inform."""
+    forward, posterior = Forward(calibration.model, calibration.posterior, calibration.seed), calibration.posterior
+    nodes = forward.spec.of_type(
+        Random, forward.spec.upstream(name for name in names if isinstance(forward.spec[name], Random))
+    )
+    values = forward.replay(
+        forward.spec.upstream(each.name for each in nodes), {}, Selection(0, np.arange(posterior.size), 1)
+    )
+    for node in (each for each in nodes if each.name not in posterior.values):
+        posterior.values[node.name] = node.outcome_of(values[node.name].take(REPEAT, 0).over((DRAW, *node.dims)))
 
 
 def _fit_part(calibration: Calibration, part: Part, request: Request) -> None:
@@ -137,7 +174,7 @@ def _fit_part(calibration: Calibration, part: Part, request: Request) -> None:
 
 def _keep_sites(calibration: Calibration, part: Part) -> None:
     """Draw each unknown function where the data saw it. Predictions are conditioned on these values."""
-    if not any(plan.sites for plan in part.plans):
+    if all(name in part.frozen for plan in part.plans for name in plan.functions):
         return
     pieces: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {}
     for likelihood in calibration.replays(part):

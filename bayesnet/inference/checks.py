@@ -12,10 +12,10 @@ from bayesnet.compiler.forward import Forward
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.inference.calibration import Calibration, calibrate
 from bayesnet.inference.chains import MOST_PARETO_K, Request
-from bayesnet.inference.groups import kept_draws, parameter_draws, pointwise
+from bayesnet.inference.groups import by_element, kept_draws, pointwise
 from bayesnet.inference.replicates import replicate
 from bayesnet.results import Check
-from bayesnet.spec.nodes import Observation, Process, Role
+from bayesnet.spec.nodes import Computed, Observation, Process, Role
 
 _SURPRISING = 0.005  # a two-sided tail probability
 _MOST_OBSERVATIONS_REFITTED = 12
@@ -26,14 +26,21 @@ def _check(title: str, reading: str, index: str, rows: dict[str, dict], warnings
     return Check(title=title, reading=reading, table=table, warnings=warnings)
 
 
+def _informed(calibration: Calibration) -> set[str]:
+    """The parameters that were sampled, or are computed from raw randomness that was."""
+    spec, sampled = calibration.model.spec, calibration.posterior.values
+    derived = [node.name for node in spec.of_type(Computed, spec.parameters)]
+    return {*sampled, *(name for name in derived if any(each.name in sampled for each in spec.upstream([name])))}
+
+
 @np.errstate(all="ignore")
 def convergence(calibration: Calibration, idata: xr.DataTree) -> Check:
-    rows = {}
-    for name, variable in idata["posterior"].data_vars.items():
+    rows, informed = {}, _informed(calibration)
+    for name, variable in by_element(idata["posterior"]).items():
         draws = variable.to_numpy().astype(float)
         lower, upper = np.quantile(draws, [0.05, 0.95])
         rows[str(name)] = {"mean": draws.mean(), "sd": draws.std(), "lower": lower, "upper": upper}
-        if name in calibration.posterior.values and np.ptp(draws):
+        if str(name).split("[")[0] in informed and np.ptp(draws):
             r_hat = float(array_stats.rhat(draws)) if len(draws) > 1 else np.nan
             rows[str(name)] |= {"effective_draws": int(array_stats.ess(draws)), "r_hat": r_hat}
     reading = "Lower and upper bound the central 90%. A parameter with no R-hat was drawn straight from its prior."
@@ -61,7 +68,7 @@ def _observations(calibration: Calibration) -> list[Observation]:
 @np.errstate(all="ignore")
 def prior_predictive(calibration: Calibration, idata: xr.DataTree) -> Check:
     rows, warnings = {}, []
-    for each in _observations(calibration):
+    for each in (each for each in _observations(calibration) if each.name in idata["prior_predictive"]):
         replicated = _flat(idata, "prior_predictive", each.name)
         lower, upper = np.nanquantile(replicated.mean(axis=1), [0.05, 0.95])
         tail = _tail(replicated, each.values)
@@ -121,23 +128,26 @@ def _smoothed(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @np.errstate(all="ignore")
-def learning(calibration: Calibration, forward: Forward, idata: xr.DataTree) -> Check:
+def learning(calibration: Calibration, idata: xr.DataTree) -> Check:
     spec, posterior = calibration.model.spec, calibration.posterior
-    draws, rows = parameter_draws(forward), {}
+    draws, priors = (
+        {str(k): v.to_numpy().ravel() for k, v in by_element(idata[each]).items()} for each in ("posterior", "prior")
+    )
+    rows, informed = {}, _informed(calibration)
     shapes = {}
     for node in spec.of_type(Process):
         if node.name in posterior.sites and node.role is Role.DISCREPANCY:
             values = posterior.sites[node.name].values * np.reshape(draws.get(f"{node.owner}.sd", 1), (-1, 1))
             shapes[node.owner] = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)[0][:, :20]
-    for name in (each for each in draws if each in posterior.values):
-        after, before = draws[name], _flat(idata, "prior", name)
-        is_discrete = spec[name].states or len(np.unique(before)) < 50
+    for name in (each for each in priors if each.split("[")[0] in informed):
+        after, before, parameter = draws[name], priors[name], spec[name.split("[")[0]]
+        is_discrete = parameter.states or len(np.unique(before)) < 50
         widths = [each.std() if is_discrete else np.ptp(np.quantile(each, [0.1, 0.9])) for each in (after, before)]
         centred = after - after.mean()
         explained = {
             owner: np.sum((shape.T @ centred) ** 2) / (centred @ centred)
             for owner, shape in shapes.items()
-            if owner != spec[name].owner and np.ptp(after)
+            if owner != parameter.owner and np.ptp(after)
         }
         confounded = [f"{owner} ({share:.0%})" for owner, share in explained.items() if share > 0.5]
         learned = max(1 - (widths[0] / widths[1]) ** 2, 0) if widths[1] else 0.0

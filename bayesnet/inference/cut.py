@@ -39,7 +39,7 @@ class Frozen:
     def values(self) -> Values:
         spec, stored = self.part.model.spec, self.first_stage.posterior.values
         return {
-            node.name: state_value(NUMPY, node, Named(stored[node.name][self.draws].astype(float), (DRAW,)))
+            node.name: state_value(NUMPY, node, Named(stored[node.name][self.draws].astype(float), (DRAW, *node.dims)))
             for node in spec.of_type(Random, self.part.shared)
             if node.name in self.part.frozen
         }

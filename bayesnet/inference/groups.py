@@ -1,6 +1,8 @@
 """A calibration as an ArviZ DataTree."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import product
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -13,8 +15,10 @@ from bayesnet.compiler.posterior import Posterior
 from bayesnet.compiler.terms import row_log_density
 from bayesnet.inference.calibration import Calibration
 from bayesnet.inference.replicates import replicate
+from bayesnet.spec.graph import Spec
 from bayesnet.spec.laws import Normal
-from bayesnet.spec.nodes import Acceptance, Distributed, Node, Observation
+from bayesnet.spec.nodes import Distributed, Evidence, Factor, Node, Observation, Random
+from bayesnet.spec.states import element_name
 from bayesnet.threads import single_threaded
 
 _MOST_CELLS = 2_000_000  # draws × rows in one group
@@ -29,12 +33,25 @@ def kept_draws(calibration: Calibration) -> np.ndarray:
     return np.arange(posterior.size).reshape(posterior.chains, -1)[:, ::step]
 
 
-def parameter_draws(forward: Forward) -> dict[str, np.ndarray]:
-    """Every parameter in every draw. One with labels for states gives their positions."""
+def has_own_prior(spec: Spec, names: Iterable[str]) -> bool:
+    """The priors of a PyMC module enter as a likelihood does, so what lies below them cannot be drawn beforehand."""
+    weighed = {name for each in spec.of_type(Factor) if each.is_prior for name in spec.informed_by(each)}
+    return not weighed or not any(node.name in weighed and node.owner for node in spec.upstream(names))
+
+
+def parameter_draws(forward: Forward, *, with_priors: bool = False) -> dict[str, np.ndarray]:
+    """Every parameter in every draw, or those that have their own priors. Labels are given as their positions."""
     spec, size = forward.spec, forward.posterior.size
-    order = spec.upstream(node.name for node in spec.parameters)
+    parameters = [node for node in spec.parameters if not with_priors or has_own_prior(spec, [node.name])]
+    order = spec.upstream(node.name for node in parameters)
     values = forward.replay(order, {}, Selection(0, np.arange(size), 1))
-    draws = {node.name: values[node.name].take(REPEAT, 0).data for node in spec.parameters}
+    draws = {
+        node.name: np.broadcast_to(
+            values[node.name].take(REPEAT, 0).over((DRAW, *spec.dims[node.name])),
+            (size, *spec.axes(spec.dims[node.name]).values()),
+        )
+        for node in parameters
+    }
     return {
         name: spec.labels[name].positions(NUMPY, draws[name]) if name in spec.labels else draws[name]
         for name in spec.nodes
@@ -57,7 +74,7 @@ def pointwise(calibration: Calibration, draws: np.ndarray) -> tuple[dict[str, np
             assert isinstance(likelihood.variables, FromDraws)
             count = likelihood.variables.count
             for rows in likelihood.independent:
-                if not isinstance(rows.plan.evidence, Acceptance):
+                if isinstance(rows.plan.evidence, Observation):
                     by_row = row_log_density(rows).over((DRAW, ROW))
                     log_likelihood.setdefault(rows.plan.name, []).append(by_row + np.zeros((count, 1)))
             for group in likelihood.groups:
@@ -94,33 +111,49 @@ def to_datatree(calibration: Calibration, forward: Forward) -> xr.DataTree:
         states = {"states": list(node.states.labels)} if node and node.states and node.states.are_text else {}
         return states | ({"units": node.unit} if node and node.unit else {})
 
+    latent_dims = {
+        f"{plan.name}.{node.name}": (f"{plan.name}_row", *list(plan.placing.axes_of(node))[1:])
+        for part in calibration.parts
+        for plan in part.plans
+        for node in spec.of_type(Random, plan.order)
+        if f"{plan.name}.{node.name}" in posterior.values
+    }
+
+    def dims_of(name: str) -> tuple[str, ...]:
+        is_data = isinstance(spec.nodes.get(name), Evidence)
+        return (f"{name}_row",) if is_data else latent_dims.get(name) or spec.dims[name]
+
     def dataset(values: Mapping[str, np.ndarray], draws: np.ndarray, typed: bool = True) -> xr.Dataset:
         variables = {
             name: xr.Variable(
-                ("chain", "draw", f"{name.split('.')[0]}_row")[: each.ndim + 1],
+                ("chain", "draw", *dims_of(name)),
                 (_typed(spec.nodes.get(name), each) if typed else each).reshape(*draws.shape, *each.shape[1:]),
                 attributes(name) if typed else {},
             )
             for name, each in values.items()
         }
-        rows = {each.dims[2]: np.arange(each.shape[2]) for each in variables.values() if each.ndim > 2}
+        sizes = {str(dim): size for each in variables.values() for dim, size in list(each.sizes.items())[2:]}
+        rows = {
+            dim: list(spec.coords[dim].labels) if dim in spec.coords else np.arange(size) for dim, size in sizes.items()
+        }
         coords = {"chain": np.arange(posterior.chains), "draw": draws[0], **rows}
         return xr.Dataset(variables, coords, {"inference_library": "bayesnet", "sample_dims": ["chain", "draw"]})
 
     prior = prior_of(forward)
     groups = {
         "posterior": dataset(parameter_draws(forward), all_draws),
-        "prior": dataset(parameter_draws(prior), all_draws),
+        "prior": dataset(parameter_draws(prior, with_priors=True), all_draws),
     }
     if calibration.stats:
         groups["sample_stats"] = dataset(calibration.stats, all_draws, typed=False)
-    latent = {name: each for name, each in posterior.values.items() if each.ndim > 1 and not name.endswith(".whitened")}
+    latent = {name: posterior.values[name] for name in latent_dims}
     if latent:
         groups["latent"] = dataset({name: each[some_draws.ravel()] for name, each in latent.items()}, some_draws)
     if observed:
         for group, source in (("posterior_predictive", forward), ("prior_predictive", prior)):
+            shown = [each for each in observed if source is forward or has_own_prior(spec, each.inputs)]
             groups[group] = dataset(
-                {each.name: replicate(source, each, some_draws.ravel()) for each in observed}, some_draws
+                {each.name: replicate(source, each, some_draws.ravel()) for each in shown}, some_draws
             )
         groups["observed_data"] = xr.Dataset(
             {each.name: (f"{each.name}_row", _typed(each, each.values), attributes(each.name)) for each in observed},
@@ -132,8 +165,25 @@ def to_datatree(calibration: Calibration, forward: Forward) -> xr.DataTree:
             for name, values in e.given.items()
             if name not in spec.labels
         }
+        given |= {
+            f"{e.name}.{dim}": (f"{e.name}_row", np.array(spec.coords[dim].labels)[at])
+            for e in observed
+            for dim, at in e.at.items()
+        }
         if given:
             groups["constant_data"] = xr.Dataset(given)
     if log_likelihood := pointwise(calibration, some_draws.ravel())[0]:
         groups["log_likelihood"] = dataset(log_likelihood, some_draws, typed=False)
     return xr.DataTree.from_dict(groups)
+
+
+def by_element(group: Any) -> xr.Dataset:
+    """With a variable such as `level[north]` for each element of one that has dimensions."""
+    variables: dict[str, tuple] = {}
+    for name, each in group.data_vars.items():
+        places = product(*(each[dim].to_numpy().tolist() for dim in each.dims[2:]))
+        columns = np.moveaxis(each.to_numpy().reshape(*each.shape[:2], -1), -1, 0)
+        variables |= {
+            element_name(str(name), at): (each.dims[:2], own) for at, own in zip(places, columns, strict=True)
+        }
+    return xr.Dataset(variables, {dim: group[dim] for dim in ("chain", "draw")})

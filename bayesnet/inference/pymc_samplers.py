@@ -43,7 +43,7 @@ def _quiet() -> Iterator[None]:
 def has_gradient(density: Density) -> bool:
     if any(isinstance(each, Acceptance) for each in density.part.evidence):
         return False
-    if not density.part.calls_python:
+    if not density.part.may_lack_gradient:
         return True
     model = sampling_model(density.part, density.states)
     graph = ancestors([*model.basic_RVs, *model.potentials])

@@ -17,7 +17,7 @@ _MOST_FITS, _MOST_SUMS = 32, 4_096
 
 
 def sample(part: Part, request: Request, rng: np.random.Generator) -> Chains:
-    outcomes = {node.name: count for node in part.parameters if (count := node.distribution.outcomes)}
+    outcomes = {node.name: count for node in part.parameters if (count := node.outcomes)}
     most = _MOST_FITS if Density(part, dict.fromkeys(outcomes, 0)).dimension else _MOST_SUMS
     if not outcomes or math.prod(outcomes.values()) > most:
         return routing.sample(Density(part), request, rng)

@@ -40,7 +40,7 @@ def _route(density: Density, request: Request, rng: np.random.Generator) -> Chai
         return pymc_samplers.sample(density, request, rng)
 
     thresholds = [isinstance(each, Acceptance) for each in density.part.evidence]
-    most = _MOST_UNKNOWNS_WITHOUT_GRADIENT if any(thresholds) or density.part.calls_python else _MOST_UNKNOWNS
+    most = _MOST_UNKNOWNS_WITHOUT_GRADIENT if any(thresholds) or density.part.may_lack_gradient else _MOST_UNKNOWNS
     refusal = HandOver(f"it has {density.dimension} unknowns")
     for sampler, applies in ((rejection, all(thresholds)), (tempering, density.dimension <= most)):
         try:

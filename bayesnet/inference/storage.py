@@ -6,7 +6,6 @@ Only numbers and JSON are stored, so opening a file runs no code.
 import json
 import os
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ import xarray as xr
 from bayesnet.compiler.posterior import Posterior, Sites
 from bayesnet.compiler.replay import Model
 from bayesnet.errors import BayesnetError
+from bayesnet.files import PathLike
 from bayesnet.inference.calibration import Calibration, PartRecord
 from bayesnet.inference.migrations import from_format_1
 from bayesnet.inference.packing import pack, unpack
@@ -25,11 +25,7 @@ FORMAT = 2
 _GROUP = "bayesnet"
 
 
-def versions() -> dict[str, str]:
-    return {name: version(name) for name in ("bayesnet", "numpy", "scipy", "pymc", "nutpie", "arviz")}
-
-
-def write(calibration: Calibration, idata: xr.DataTree, path: Path, final_folder: Path) -> None:
+def write(calibration: Calibration, idata: xr.DataTree, decisions: dict, path: Path, final_folder: Path) -> None:
     """`final_folder` is where the file will lie. A user's Python files are found again from there."""
     spec, posterior = calibration.model.declared, calibration.posterior
     arrays = {f"values {name}": values for name, values in posterior.values.items()}
@@ -54,7 +50,10 @@ def write(calibration: Calibration, idata: xr.DataTree, path: Path, final_folder
         "notes": calibration.notes,
         "warnings": calibration.warnings,
         "arrays": list(arrays),
-        "versions": versions(),
+        "versions": calibration.versions,
+        "inputs": spec.document.input_digests,
+        "interfaces": spec.document.interfaces,
+        "decisions": decisions,
     }
     variables = {
         f"array_{i}": ([f"array_{i}_{axis}" for axis in range(a.ndim)], a) for i, a in enumerate(arrays.values())
@@ -66,7 +65,11 @@ def write(calibration: Calibration, idata: xr.DataTree, path: Path, final_folder
     tree.to_netcdf(path, engine="h5netcdf")
 
 
-def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree]:
+def fit_file(path: PathLike) -> Path:
+    return Path(path, "fit.nc") if Path(path).is_dir() else Path(path)
+
+
+def read_record(path: Path) -> tuple[dict, xr.DataTree]:
     if not path.is_file():
         raise BayesnetError(f"{path}: there is no such file")
     try:
@@ -77,15 +80,21 @@ def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree
         raise BayesnetError(f"{path}: this is not a saved fit, or it is damaged") from None
     if stored.attrs["format"] > FORMAT:
         raise BayesnetError(f"{path}: this fit has format {stored.attrs['format']}, and needs a later bayesnet")
-    record = json.loads(stored["record"].to_numpy().tobytes())
+    return json.loads(stored["record"].to_numpy().tobytes()), tree
+
+
+def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree]:
+    record, tree = read_record(path)
+    stored = tree[_GROUP]
     record, numbers = from_format_1(record) if stored.attrs["format"] == 1 else (record, stored["emulators"].to_numpy())
     arrays: dict[str, dict[str, np.ndarray]] = {kind: {} for kind in ("values", "inputs", "sites", "stats")}
     for index, key in enumerate(record["arrays"]):
-        kind, name = key.split(" ")
+        kind, name = key.split(" ", 1)
         arrays[kind][name] = stored[f"array_{index}"].to_numpy()
 
     document = document_of(record["spec"], (code_folder or path.parent / record["code_folder"]).resolve(), str(path))
     document.code_digests, document.is_stored = record["code"], True
+    document.input_digests, document.interfaces = record.get("inputs", {}), record.get("interfaces", {})
     spec = read_spec(document)
     spec.warnings = record["spec_warnings"]
     model = Model.of(spec, {name: unpack(each, numbers) for name, each in record["emulators"].items()})
@@ -95,5 +104,6 @@ def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree
     calibration = Calibration(
         model, record["seed"], posterior, parts, arrays["stats"], record["notes"], record["warnings"]
     )
+    calibration.versions = record["versions"]
     calibration.note_state_probabilities()
     return calibration, tree.drop_nodes(_GROUP)

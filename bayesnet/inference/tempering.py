@@ -169,7 +169,7 @@ def sample(density: Density, request: Request, rng: np.random.Generator) -> Chai
             return _attempt(density, request, particles, rng, bar)
         except HandOver:
             # NUTS is the better second try, unless it has no gradient, or must compile and drag emulators along.
-            if density.part.is_costly and not (density.part.calls_python or density.part.emulators):
+            if density.part.is_costly and not (density.part.may_lack_gradient or density.part.emulators):
                 raise
     with Bar(f"Calibrating to {density.part.label}, with more particles", 1) as bar:
         return _attempt(density, request, (3 if density.part.is_costly else 5) * particles, rng, bar)

@@ -23,7 +23,9 @@ def _shares(forward: Forward, node: Random) -> tuple[np.ndarray, np.ndarray]:
 def weigh(calibration: Calibration, forward: Forward) -> pd.DataFrame:
     """Each Bayes factor is against the parameter's first state."""
     spec, rows = forward.spec, []
-    for node in (each for each in spec.parameters if each.distribution.outcomes and each.name in forward.informed):
+    for node in (
+        each for each in spec.of_type(Random, spec.parameters) if each.outcomes and each.name in forward.informed
+    ):
         states = np.arange(node.distribution.outcomes or 0)
         with np.errstate(divide="ignore", invalid="ignore"):
             if all(name in spec.fixed_values for name in node.inputs):

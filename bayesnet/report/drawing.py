@@ -55,18 +55,62 @@ def _without_font_remarks() -> Iterator[None]:
 class Drawing:
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
+        self._ids = {name: _as_text(name.replace(":", " ")) for name in spec.nodes}  # a colon would name a port
 
     def _arcs(self, node: Node) -> list[str]:
         """A chance node that is seen without error stands for all that is above it."""
         of_chance = getattr(node, "of_chance", None)
         sources = [of_chance] if of_chance else getattr(node, "observes", None) or node.parents
-        return [self._spec[name].owner or name for name in sources]
+        return [shown for name in sources if not name.endswith(".position") for shown in self._standing_for(name)]
+
+    def _standing_for(self, name: str) -> list[str]:
+        """The nodes that are drawn for one that may be only a part of them."""
+        node = self._spec[name]
+        if " until " in name:
+            return list(node.inputs)
+        if node.owner is None or node.owner in self._spec.nodes:
+            return [node.owner or name]
+        # What is wired to a PyMC model, or set by a simulator's shared formula, belongs to no one node.
+        return [
+            each for parent in node.inputs if not parent.endswith(".position") for each in self._standing_for(parent)
+        ]
+
+    def _add_nodes(self, graph: graphviz.Digraph, module: str, drawn: list[Node]) -> None:
+        """Those of one module, and a cluster for each module inside it."""
+        spec, prefix = self._spec, f"{module}." if module else ""
+        inner = [name for name in spec.modules if name.rpartition(".")[0] == module]
+        for node in (each for each in drawn if not each.name.startswith(tuple(f"{name}." for name in inner))):
+            kind = (
+                "dimension"
+                if node.name in spec.coords
+                else node.role + f" by {', '.join(spec.dims[node.name])}" * bool(spec.dims[node.name])
+            )
+            title, kind = html.escape(node.name.removeprefix(prefix)), html.escape(kind)
+            label = f'<{title}<br/><font point-size="9" color="#4a5460">{kind}</font>>'
+            words = " — ".join(filter(None, [node.description, node.definition]))
+            graph.node(self._ids[node.name], label, tooltip=_as_text(words[:500]), **STYLES[node.role])
+        for name in inner:
+            with graph.subgraph(name=f"cluster_{name}") as cluster:
+                cut = spec.modules[name].cut
+                cluster.attr(
+                    label=name.removeprefix(prefix) + " (cut)" * cut,
+                    labeljust="l",
+                    fontname="Helvetica",
+                    color="#7a8491",
+                )
+                cluster.attr(
+                    style="rounded" + ",dashed" * cut, tooltip=_as_text(str(spec.modules[name].description or name))
+                )
+                self._add_nodes(cluster, name, [each for each in drawn if each.name.startswith(f"{name}.")])
 
     @cached_property
     def dot(self) -> str:
         spec = self._spec
         arcs = dict.fromkeys(
-            (source, node.owner or node.name) for node in spec.nodes.values() for source in self._arcs(node)
+            (source, node.owner or node.name)
+            for node in spec.nodes.values()
+            if (node.owner or node.name) in spec.nodes and " until " not in node.name
+            for source in self._arcs(node)
         )
         layout = {"bgcolor": "transparent", "nodesep": "0.25", "ranksep": "0.35", "tooltip": " "}
         if len(arcs) > _MOST_ARCS_LAID_OUT_WELL:
@@ -83,12 +127,16 @@ class Drawing:
             },
             edge_attr={"color": "#66707c", "arrowsize": "0.7"},
         )
-        for node in (each for each in spec.nodes.values() if not each.owner):
-            label = f'<{html.escape(node.name)}<br/><font point-size="9" color="#4a5460">{node.role}</font>>'
-            words = " — ".join(filter(None, [node.description, node.definition]))
-            graph.node(node.name, label, tooltip=_as_text(words[:500]), **STYLES[node.role])
+        linked = {source for source, _ in arcs}
+        self._add_nodes(
+            graph,
+            "",
+            [n for n in spec.nodes.values() if not n.owner and (n.name in linked or n.name not in spec.coords)],
+        )
         for source, target in (arc for arc in arcs if arc[0] != arc[1]):
-            graph.edge(source, target, style="dashed" if spec[target].role is Role.DECISION else "solid")
+            graph.edge(
+                self._ids[source], self._ids[target], style="dashed" if spec[target].role is Role.DECISION else "solid"
+            )
         return graph.source
 
     def _rendered(self, kind: str) -> bytes:

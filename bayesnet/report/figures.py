@@ -15,7 +15,6 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from bayesnet.decision.choice import Choice
-from bayesnet.decision.options import describe
 from bayesnet.decision.sweep import Sweep
 from bayesnet.files import PathLike, output_path, write_whole
 
@@ -67,7 +66,7 @@ def options(choice: Choice) -> Picture:
     colours = np.where(table["best"] | table["tied"], ORANGE, GREY)
     axes.hlines(rows, table["lower"], table["upper"], colours.tolist(), linewidth=2, alpha=0.6)
     axes.scatter(table["expected"], rows, c=colours, zorder=3)
-    axes.set_yticks(rows, [describe(choice.options[int(each)]) for each in positions])
+    axes.set_yticks(rows, [choice.options.name(int(each)) for each in positions])
     axes.set_ylim(len(table) - 0.5, -0.5)
     axes.set_xlabel(f"{choice.criterion}{f' ({choice.unit})' if choice.unit else ''}")
     return picture("Dots are expected values, and lines hold 90% of the outcomes. The best is orange.", figure)
@@ -78,7 +77,7 @@ def risk_profile(choice: Choice) -> Picture:
     profile, figure = choice.risk_profile(levels.tolist()), Figure((7.5, 2.7))
     axes = figure.subplots()
     lines = {
-        describe(choice.options[int(each)]): axes.step(profile.iloc[each], levels, where="pre")[0]
+        choice.options.name(int(each)): axes.step(profile.iloc[each], levels, where="pre")[0]
         for each in choice.leading(5)
     }
     figure.legend(lines.values(), lines, loc="outside right upper")
@@ -110,18 +109,18 @@ def _varies(variable: xr.DataArray) -> bool:
     return bool(np.isfinite(variable).all() and variable.min() < variable.max())
 
 
-def calibration(idata: xr.DataTree, informed: list[str]) -> Iterator[Picture]:
+def calibration(idata: xr.DataTree, elements: xr.DataTree, informed: list[str]) -> Iterator[Picture]:
     """ArviZ's plots of convergence, of what was learned, and of the fit to the data."""
     import arviz_plots as azp
 
-    posterior = idata["posterior"].to_dataset()
+    posterior = elements["posterior"].to_dataset()
     if varying := [name for name in informed if _varies(posterior[name])]:
-        yield _arviz(azp.plot_trace, "Convergence: the chains should overlap, and show no trend.", idata, varying)
+        yield _arviz(azp.plot_trace, "Convergence: the chains should overlap, and show no trend.", elements, varying)
     for kind, names in _by_kind({name: posterior[name] for name in varying}):
         yield _arviz(
             azp.plot_prior_posterior,
             "Each parameter before and after the data.",
-            _near_posterior(idata, names),
+            _near_posterior(elements, names[:_MOST_PANELS]),
             names,
             kind=kind,
         )

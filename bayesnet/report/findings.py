@@ -33,8 +33,10 @@ class Findings:
     rivals: pd.DataFrame
     checks: dict[str, Check]
     idata: xr.DataTree
+    elements: xr.DataTree  # its prior and posterior, with a variable for each element
     validations: dict[str, LeaveOneOut]
-    versions: dict[str, str]
+    provenance: dict
+    scenarios: Any  # a result, if the spec has any
 
     @property
     def choices(self) -> list[Choice]:
@@ -43,6 +45,7 @@ class Findings:
     @property
     def warnings(self) -> list[str]:
         results: list[Result] = [*self.choices, *self.information, *self.rankings, *self.sweeps, *self.checks.values()]
+        results += [self.scenarios] if self.scenarios else []
         found = [*self.fit_warnings, *(each for result in results for each in result.warnings)]
         return [*distinct(found), *self.spec.warnings]
 
@@ -62,7 +65,10 @@ class Findings:
                 "risk": {each.criterion: risk_of(each) for each in self.choices},
                 "rivals": self.rivals,
                 "checks": self.checks,
-                "versions": self.versions,
+                "scenarios": self.scenarios,
+                "assumptions": self.spec.assumptions,
+                "elicited": self.spec.elicited,
+                **self.provenance,
             }
         )
 

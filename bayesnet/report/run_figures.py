@@ -46,12 +46,13 @@ def validation(results: Mapping[str, LeaveOneOut]) -> Figure:
             ylabel="error, in standard deviations",
             title=f"{result.coverage:.0%} of the runs lie in the 95% band",
         )
+    if len(names) > _MOST_OUTPUTS:
+        figure.suptitle(f"The worst {_MOST_OUTPUTS} of {len(names)} outputs", fontsize=10)
     return figure
 
 
 def validation_picture(results: Mapping[str, LeaveOneOut]) -> Picture:
-    worst = f" The worst {_MOST_OUTPUTS} of {len(results)} outputs are shown." * (len(results) > _MOST_OUTPUTS)
-    return picture(f"Each run, as the emulator predicts it from the others.{worst}", validation(results))
+    return picture("Each run, as the emulator predicts it from the others.", validation(results))
 
 
 @styled()

@@ -1,7 +1,6 @@
 """Results as tables of text, rounded to their errors. The terminal and the page show the same ones."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,22 +12,13 @@ from bayesnet.decision.information import Information, Ranking
 from bayesnet.decision.options import shown as shown_value
 from bayesnet.decision.sweep import Sweep
 from bayesnet.numbers import percent, rounded, with_error
+from bayesnet.report.spec_tables import Table
 from bayesnet.results import Check
 
 _MOST_ROWS = 30
 _SHARES = ("learned", "coverage", "coverage_50", "coverage_90", "chance_best", "emulator_share")
 _HEADINGS = {"r_hat": "R-hat", "rmse": "RMSE", "relative_rmse": "Relative RMSE", "se": "Standard error",
              "coverage_50": "Inside 50%", "coverage_90": "Inside 90%", "sd": "SD"}  # fmt: skip
-
-
-@dataclass
-class Table:
-    title: str
-    headers: list[str]
-    rows: list[list[str]]
-    note: str = ""
-    text_columns: Sequence[int] = (0,)  # the others hold numbers
-    marked: Sequence[int] = field(default_factory=list)
 
 
 def _cell(value: Any, column: str = "") -> str:
@@ -216,3 +206,48 @@ def of_sweep(sweep: Sweep) -> Table:
         "",
         (0, 1),
     )
+
+
+def of_labels(choice: Choice) -> Table | None:
+    if (labels := choice.by_label) is None:
+        return None
+    shown = (
+        labels.loc[labels["gap"].fillna(0).nsmallest(2 * _MOST_ROWS).index]
+        if "gap" in labels and len(labels) > 2 * _MOST_ROWS
+        else labels[: 2 * _MOST_ROWS]
+    )
+    if "gap" in shown:
+        shown = shown.assign(gap=shown["gap"].fillna(0), next_best=shown["next_best"].fillna("a tie"))
+    table = of_estimates(
+        f"The choice at each {' and '.join(map(str, labels.index.names))} under {choice.criterion}",
+        shown.rename(columns={"next_best": "next best"}),
+        {"gap": "gap_se"},
+    )
+    return replace(
+        table, note=f"{len(shown)} of {len(labels):,} are shown, and results.json has all." * (len(shown) < len(labels))
+    )
+
+
+def of_scenarios(table: pd.DataFrame) -> Table:
+    rows = [
+        [*label, row.choice, with_error(row.expected, row.se), with_error(row.regret, row.regret_se)]
+        for label, row in table.iterrows()
+    ]
+    note = "The regret is what keeping to the base choice would lose in that scenario."
+    return Table(
+        "The scenarios side by side", ["Criterion", "Scenario", "Choice", "Expected", "Regret"], rows, note, (0, 1, 2)
+    )
+
+
+def of_decision_changes(decisions: pd.DataFrame) -> Table:
+    rows = [
+        [
+            str(name),
+            *(each if isinstance(each, str) else "–" for each in (row.before, row.after)),
+            with_error(row.expected_before, row.se_before),
+            with_error(row.expected_after, row.se_after),
+        ]
+        for name, row in decisions.iterrows()
+    ]
+    headers = ["Criterion", "Choice before", "Choice after", "Expected before", "Expected after"]
+    return Table("Decisions", headers, rows, "", (0, 1, 2), np.flatnonzero(decisions["changed"]).tolist())

@@ -9,6 +9,7 @@ from scipy import linalg
 from scipy.stats import qmc
 
 _MOST_RUNS_OPTIMISED = 2_000
+_LEEWAY = 0.03  # of a range: about what a design leaves at its edges anyway
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,15 @@ class Range:
         return np.clip(rounded, self.lower, self.upper)
 
     def covers(self, other: "Range") -> bool:
-        """Whether runs over this range serve for the other: they hold it, and are not spread far too thinly."""
+        """Whether runs over this range serve for the other: they all but hold it, and are not too thinly spread."""
         if other.stated:
             return (self.lower, self.upper) == (other.lower, other.upper) and not self.levels
         if self.levels:
             return bool(other.levels) and set(other.levels) <= set(self.levels)
-        if other.lower < self.lower or other.upper > self.upper:
-            return False
-        return self.lower == self.upper or np.ptp(self.unit(np.array([other.lower, other.upper]))) >= 0.5
+        if self.lower == self.upper or (self.scale == "log" and other.lower <= 0):
+            return (self.lower, self.upper) == (other.lower, other.upper)
+        low, high = self.unit(np.array([other.lower, other.upper]))
+        return bool(low >= -_LEEWAY and high <= 1 + _LEEWAY and high - low >= 0.5)
 
     def __str__(self) -> str:
         return ", ".join(f"{each:g}" for each in self.levels) if self.levels else f"{self.lower:g} to {self.upper:g}"

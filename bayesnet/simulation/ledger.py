@@ -142,19 +142,21 @@ class Ledger:
         header, *lines = [cells for line in text.splitlines() for cells in csv.reader([line]) if any(cells)] or [
             self.header
         ]
-        if header != self.header:
+        if header[: len(self.header)] != self.header:
             raise BayesnetError(
-                f"{self.table} has been saved with other columns or separators, so runs cannot be added to it. Put "
-                f"back the header {','.join(self.header[:4])},..., or remove the simulator to use the table as it is"
+                f"{self.table} has been saved with other columns or separators, so runs cannot be added to it. Save it "
+                f"with commas, and with any columns of your own after {','.join(self.header)}; or remove the "
+                "simulator, to use the table as it is"
             )
-        return [line for line in lines if len(line) >= len(header)]  # a short one was cut off as it was written
+        if wide := [line for line in lines if len(line) > len(header)]:
+            raise BayesnetError(f"{self.table}: run {wide[0][0]} has too many cells; delete it to have it run again")
+        # A short one was cut off as it was written.
+        return [line[: len(self.header)] for line in lines if len(line) >= len(self.header)]
 
     def read(self) -> Record:
         latest = {}
         for cells in self._lines():
             try:
-                if len(cells) > len(self.header):
-                    raise ValueError("it has more cells than the header")
                 given, found = cells[2 : 2 + len(self.plan.columns)], cells[2 + len(self.plan.columns) : -2]
                 latest[int(cells[0])] = (
                     cells[1],

@@ -78,6 +78,7 @@ class Program:
         if self.version:
             return {}
         names = [*filter(self._is_beside_spec, self.command), *self.templates.values(), *self.files]
+        names += [word.partition("{folder}/")[2] for word in self.command if "{folder}/" in word]
         paths = {name: self.folder / name for name in (*names, *(self.python or ())[:1])}
         if self.command and _INTERPRETERS.fullmatch(Path(self.command[0]).name):
             paths.pop(self.command[0], None)
@@ -86,7 +87,7 @@ class Program:
         found, pending = {}, list(paths.items())
         while pending:
             name, path = pending.pop()
-            if path.is_dir():
+            if path.is_dir() and name.startswith(self.files):
                 pending += [(f"{name}/{each.name}", each) for each in path.iterdir() if each.name != "__pycache__"]
             elif name not in found and path.is_file():
                 found[name] = _digest(path)

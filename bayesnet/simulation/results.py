@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?|(?i:nan|inf(?:inity)?))"
+_NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+|[-+]\d{3})?|(?i:nan|inf(?:inity)?))"
 
 
 class Unreadable(Exception):
@@ -17,7 +17,7 @@ class Unreadable(Exception):
 def _number(value: Any, name: str) -> float:
     value = value[0] if isinstance(value, list) and len(value) == 1 else value
     if isinstance(value, str) and re.fullmatch(_NUMBER, value.strip()):
-        return float(re.sub("[dD]", "e", value))  # Fortran's exponent
+        return float(re.sub(r"[dD]|(?<=[\d.])(?=[-+])", "e", value))  # Fortran's exponents
     if not isinstance(value, int | float):
         raise Unreadable(f"it gave {str(value)[:60]} for '{name}', not a number")
     return float(value)
@@ -44,9 +44,9 @@ def from_text(text: str, outputs: Sequence[str]) -> list[float]:
         with suppress(json.JSONDecodeError):
             if isinstance(parsed := json.loads(candidate), dict | list):
                 return from_value(parsed, outputs)
-    # Nothing of a longer number may be left over, or 1,5 would be read as 1.
+    # The last line for each name counts, and all of its word, or 1,5 would be read as 1.
     named = {
-        name: re.findall(rf"(?:^|[,;])\s*{re.escape(name)}\s*[=:]\s*({_NUMBER})(?![\w.]|,\d)", text, re.M)
+        name: re.findall(rf"(?:^|[,;])[ \t]*{re.escape(name)}[ \t]*[=:][ \t]*((?:[^\s,;]|,\d)*)", text, re.M)
         for name in outputs
     }
     if all(named.values()):

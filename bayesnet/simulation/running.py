@@ -86,6 +86,8 @@ def _prepare(job: Job, values: Mapping[str, Value]) -> Path:
     folder, program = Path(tempfile.mkdtemp(prefix=f"{job.number:05d}-", dir=job.workspace)), job.program
     for source in (program.folder / each for each in program.files):
         (shutil.copytree if source.is_dir() else shutil.copy)(source, folder / source.name)
+    if program.result:  # one that came with the files is from some earlier run
+        (folder / program.result).unlink(missing_ok=True)
     if program.command:
         (folder / INPUTS_FILE).write_text(json.dumps(values), encoding="utf-8")
     for name, template in program.templates.items():

@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "?"}
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "-", "–", "—", ".", "?"}
 _FAILURE = re.compile(r"[-+]?(inf(inity)?|nan)|fail(ed|ure)?|error|crash(ed)?|time ?out|\*+|#(div/0|num|value)!", re.I)
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # Spellings that settle the decimal mark of a file. One mark before three digits, as in 1,234, does not.
@@ -41,7 +42,7 @@ def read_number(cell: Any, marks: set[str], points_may_group: bool) -> float:
     """NaN for a missing value. Raises ValueError, with advice, for what is not surely a number."""
     if is_missing(cell):
         return math.nan
-    if isinstance(cell, int | float):
+    if isinstance(cell, int | float | Decimal):
         number = float(cell)
     elif (text := _tidy(str(cell))).lower() in ("true", "false"):
         number = float(text.lower() == "true")

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesnet.errors import Fault, listing
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Distributed, Evidence, Function, Node, Observation, Role, Study
+from bayesnet.spec.nodes import Distributed, Evidence, Function, Node, Observation, Random, Role, Study
 
 
 def _fault(node: Node, message: str) -> Fault:
@@ -47,7 +47,7 @@ def faults(spec: Spec) -> Iterator[Fault]:
 
 
 def _bad_numbers(spec: Spec, node: Node) -> Iterator[Fault]:
-    if node.role is Role.CONSTANT and np.isnan(spec.fixed_values.get(node.name, 0)):
+    if node.role is Role.CONSTANT and np.isnan(spec.fixed_values.get(node.name, 0)).any():
         yield _fault(node, f"{node.definition} is not a number; mend the formula")
     if isinstance(node, Distributed) and not node.states and not getattr(node, "of_chance", None):
         # What a row sets is checked against that row, and a constant may be only a default for it.
@@ -58,6 +58,20 @@ def _bad_numbers(spec: Spec, node: Node) -> Iterator[Fault]:
         with np.errstate(all="ignore"):
             for message, _ in node.distribution.complaints(known):
                 yield _fault(node, message)
+
+
+def correlated_chances(spec: Spec) -> Iterator[Fault]:
+    """Each row has its own chance values, so rows at different labels would pass for independent."""
+    for node in spec.of_type(Evidence):
+        above = [node.name for node in spec.replayed_in_rows(node.inputs, node.given) if node.role is Role.CHANCE]
+        for name in filter(None, [*above, getattr(node, "of_chance", None)]):
+            mixed = getattr(spec.nodes.get(f"{name}.mixed"), "expression", None)
+            if mixed and (dims := [dim for dim in mixed.axes if len(np.unique(node.at.get(dim, 0))) > 1]):
+                yield _fault(
+                    node,
+                    f"'{name}' is correlated along {dims[0]}, but a chance node is drawn afresh for each row; if these "
+                    "rows saw one and the same series, make it a parameter",
+                )
 
 
 def idle_cuts(spec: Spec) -> Iterator[Fault]:
@@ -75,15 +89,19 @@ def doubts(spec: Spec) -> Iterator[Fault]:
 
     def chances(node: Evidence) -> set[str]:
         seen = {node.of_chance} if isinstance(node, Observation) and node.of_chance else set()
-        return seen | {each.name for each in spec.replayed_in_rows(node.inputs, node.given) if each.role is Role.CHANCE}
+        return seen | {
+            each.name
+            for each in spec.replayed_in_rows(node.inputs, node.given)
+            if each.role is Role.CHANCE and not each.owner
+        }
 
     evidence = spec.of_type(Evidence)
     for first, second in combinations(evidence, 2):
-        if first.table and (first.table, first.definition, *first.values) == (
-            second.table,
+        is_same = first.table == second.table and (first.definition, *first.values) == (
             second.definition,
             *second.values,
-        ):
+        )
+        if first.table and is_same and spec.informed_by(first) & spec.informed_by(second):
             yield _fault(second, f"this repeats '{first.name}', so the same data count twice; remove one")
         if first.table and first.table == second.table and (shared := sorted(chances(first) & chances(second))):
             yield _fault(
@@ -91,6 +109,10 @@ def doubts(spec: Spec) -> Iterator[Fault]:
                 f"this and '{first.name}' read one table, but each draws its own {listing(shared)} in every row; "
                 "if a row is one event, set that node with 'given'",
             )
+    for drawn in spec.of_type(Random):
+        if shared := [dim for dim in spec.dims[drawn.name] if dim not in drawn.dims]:
+            advice = f"add 'dims: [{', '.join(spec.dims[drawn.name])}]' if each has its own"
+            yield _fault(drawn, f"one draw of this serves every {listing(shared)}, so they all move together; {advice}")
     for node in evidence:
         if not spec.informed_by(node):
             yield _fault(

@@ -10,9 +10,8 @@ import numpy as np
 from bayesnet.arrays import NUMPY
 from bayesnet.errors import BayesnetError, listing, suggestion
 from bayesnet.spec.callback import Callback, on_arrays
-from bayesnet.spec.document import document_of
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Criterion
+from bayesnet.spec.nodes import Criterion, Node
 from bayesnet.spec.reading import read_spec
 
 type Definition = str | Mapping[str, Any] | Callable[..., Any]
@@ -29,26 +28,32 @@ def named_criterion(spec: Spec, name: str | None) -> Criterion:
     return criteria[name or next(iter(criteria))]
 
 
-def typed_criterion(spec: Spec, section: str, name: str, definition: Definition) -> Criterion:
-    """As the spec would read it; or from a function whose arguments are named after nodes."""
+def typed_criterion(spec: Spec, section: str, name: str, definition: Definition) -> list[Node]:
+    """With its parts, as the spec would read it; or from a function whose arguments are named after nodes."""
     arguments = []
     if callable(definition):
         parameters = inspect.signature(definition).parameters.values()
         arguments = [
             spec[each.name].name for each in parameters if each.default is each.empty or each.name in spec.nodes
         ]
+        if shaped := [each for each in arguments if spec.dims[each]]:
+            raise BayesnetError(f"'{shaped[0]}' has dimensions, and a function here is elementwise; write a formula")
     written = " + ".join(f"({each} == {each})" for each in arguments) or "0" if callable(definition) else definition
     if name in spec.nodes:
         raise BayesnetError(f"the spec already has a node '{name}'; give this criterion another name")
-    data = spec.document.data
-    document = document_of(
-        {**data, section: {**(data.get(section) or {}), name: written}}, spec.document.folder, "typed criterion"
+    document = spec.document.again(**{section: {**(spec.document.data.get(section) or {}), name: written}})
+    read = read_spec(replace(document, name="typed criterion", values_at={}, keys_at={}, lines=[]))
+    node, parts = (
+        read[name],
+        [
+            each
+            for each in read.upstream([name])
+            if each.name != name and (each.owner == name or each.name not in spec.nodes)
+        ],
     )
-    document.code_digests = dict(spec.document.code_digests)
-    node = read_spec(document)[name]
     assert isinstance(node, Criterion)
     if not callable(definition):
-        return node
+        return [*parts, node]
 
     def call(*arrays: np.ndarray) -> np.ndarray:
         value = on_arrays(
@@ -61,4 +66,4 @@ def typed_criterion(spec: Spec, section: str, name: str, definition: Definition)
             )
         return NUMPY.number(value)
 
-    return replace(node, expression=Callback(f"a function of {', '.join(arguments)}", tuple(arguments), call))
+    return [replace(node, expression=Callback(f"a function of {', '.join(arguments)}", tuple(arguments), call))]

@@ -121,6 +121,9 @@ class Distribution:
             yield from inner.complaints(known)
 
 
+STANDARD_NORMAL = Distribution.of("Normal", mu=Formula.of_number(0), sigma=Formula.of_number(1))
+
+
 def _settle(expression: Expression, known: Mapping[str, Array]) -> Any:
     return np.asarray(expression.evaluate(NUMPY, known)) if all(name in known for name in expression.names) else None
 
@@ -130,7 +133,11 @@ def is_distribution(source: Source) -> bool:
     return isinstance(source.tree, ast.Call) and ast.unparse(source.tree.func).split(".")[-1][0].isupper()
 
 
-def parse_distribution(source: Source, call: ast.expr) -> Distribution:
+def parse_distribution(source: Source, call: ast.expr, partial: bool = False) -> Distribution:
+    if partial and isinstance(call, ast.Name):
+        call = ast.copy_location(ast.Call(call, [], []), call)
+    if isinstance(call, ast.Name) and call.id in FAMILIES:
+        raise source.error(call, f"give the arguments of {call.id}, or set it by 'mean' and 'sd' or by 'quantiles'")
     if not isinstance(call, ast.Call):
         raise source.error(
             call, f"expected a distribution such as Normal(mu=0, sigma=1), found '{source.segment(call)}'"
@@ -166,6 +173,8 @@ def parse_distribution(source: Source, call: ast.expr) -> Distribution:
             arguments |= {key: combine(template, **formulas) for key, template in other.gives.items()}
     if extra := arguments.keys() - family.arguments.keys():
         raise source.error(call, f"{listing(sorted(extra))} cannot be combined with the other arguments; {usage}")
+    if partial:
+        return Distribution(name, arguments, source.segment(call))
     arguments = {key: Formula.of_number(value) for key, value in family.defaults.items()} | arguments
     if missing := [key for key in family.arguments if key not in arguments]:
         raise source.error(call, f"{name} needs {listing(missing)}; {usage}")

@@ -1,10 +1,15 @@
 """YAML as plain data, with the line and column of every key and value."""
 
+import datetime as dt
+import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from itertools import pairwise
-from pathlib import Path
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from hashlib import file_digest
+from itertools import count, pairwise
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -15,7 +20,7 @@ from bayesnet.errors import Fault, Location, SpecError
 
 type Keys = tuple[Any, ...]
 
-_MOST_VALUES, _DEEPEST = 2_000_000, 60
+MOST_BYTES, _MOST_VALUES, _DEEPEST = 5_000_000, 2_000_000, 60
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _SYNTAX_HINTS = {
     "'\\t'": "indent with spaces, not tabs",
@@ -39,6 +44,66 @@ class Document:
     lines: list[str] = field(default_factory=list)
     typed: dict[Keys, str] = field(default_factory=dict)  # the text of each value that YAML took for something else
     is_stored: bool = False  # in a saved fit, whose files need no longer be there
+    input_digests: dict[str, str] = field(default_factory=dict)  # of every file that was read
+    interfaces: dict[str, dict] = field(default_factory=dict)  # of each PyMC module, once its code has been run
+    prefix: PurePosixPath = field(default_factory=PurePosixPath)  # a module's folder, from that of the outermost spec
+
+    def key_of(self, file: str) -> str:
+        """A file's name among the digests."""
+        return posixpath.normpath(self.prefix / Path(file).as_posix())
+
+    def note_input(self, file: str) -> None:
+        if self.key_of(file) not in self.input_digests:
+            with (self.folder / file).open("rb") as opened:
+                self.input_digests[self.key_of(file)] = file_digest(opened, "sha256").hexdigest()
+
+    def adopt(self, module: "Document", file: str) -> "Document":
+        """A module's document, sharing this one's faults and digests."""
+        self.faults += module.faults
+        self.note_input(file)
+        own = {
+            key: getattr(module, key)
+            for key in ("data", "name", "folder", "values_at", "keys_at", "garbled", "lines", "typed")
+        }
+        return replace(self, prefix=self.prefix / Path(file).parent.as_posix(), **own).moved()
+
+    def within(self, keys: Keys, data: dict) -> "Document":
+        """The same for a module that is written out at `keys`."""
+
+        def below[T](places: Mapping[Keys, T]) -> dict[Keys, T]:
+            return {each[len(keys) :]: value for each, value in places.items() if each[: len(keys)] == keys}
+
+        places = {(): self.locate(keys)} | below(self.values_at)
+        return replace(
+            self, data=data, values_at=places, keys_at=below(self.keys_at), garbled=[], typed=below(self.typed)
+        ).moved()
+
+    def moved(self) -> "Document":
+        """With its paths relative to its `folder` key, if it has one."""
+        step = self.data.get("folder") if isinstance(self.data, dict) else None
+        if isinstance(step, str) and step.isprintable():
+            self.folder, self.prefix = (self.folder / step).resolve(), self.prefix / step
+        return self
+
+    def outermost(self) -> "Document":
+        """Read from its `folder`, which then has done its work."""
+        self.moved()
+        self.prefix = PurePosixPath()
+        if isinstance(self.data, dict) and isinstance(self.data.get("folder"), str):
+            del self.data["folder"]
+        return self
+
+    def again(self, **sections: Any) -> "Document":
+        """A copy to be read afresh, with some sections replaced. It holds its tables, so it needs no file."""
+        data = deepcopy(self.data) | {key: _plain(each) for key, each in sections.items()}
+        return replace(
+            self,
+            data=data,
+            faults=[],
+            values_at=dict(self.values_at),
+            code_digests=dict(self.code_digests),
+            is_stored=True,
+        )
 
     def locate_within(self, start: Location, text: str, offset: int) -> Location:
         """The place of a character of a value, which YAML may have folded from several lines."""
@@ -63,15 +128,47 @@ def document_of(data: Any, folder: Path, name: str = "spec") -> Document:
     return Document(_plain(data), name, folder)
 
 
-def _plain(value: Any) -> Any:
+def _plain(data: Any) -> Any:
     """A copy in lists and dicts, also of arrays, series and data frames."""
-    if isinstance(value, Mapping) or hasattr(value, "columns"):
-        return {_plain(key): _plain(each) for key, each in value.items()}
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, list | tuple | range):
-        return [_plain(each) for each in value]
-    return str(value) if isinstance(value, Path) else value
+    budget = count(_MOST_VALUES, -1)
+
+    def plain(value: Any, depth: int) -> Any:
+        if value is None or type(value) in (str, int, float, bool):
+            return value
+        if isinstance(value, dt.date):
+            return None if value != value else value.isoformat().removesuffix("T00:00:00")
+        if type(value).__name__ == "NAType":
+            return None
+        if depth > _DEEPEST or next(budget) < 0 or (isinstance(value, range) and len(value) > _MOST_VALUES):
+            raise SpecError([Fault(Location("spec"), None, "the spec is too deep or too large")])
+        if hasattr(value, "columns") and any(getattr(getattr(value, "index", None), "names", ())):
+            value = value.reset_index()
+        if isinstance(value, Mapping) or hasattr(value, "columns"):
+            return {plain(key, depth + 1): plain(each, depth + 1) for key, each in value.items()}
+        if getattr(getattr(value, "index", None), "name", None):  # a series with named labels
+            return plain(value.to_dict(), depth)
+        if hasattr(value, "tolist"):
+            return plain(
+                (
+                    value.astype("datetime64[us]") if str(getattr(value, "dtype", "")).endswith("[ns]") else value
+                ).tolist(),
+                depth,
+            )
+        if isinstance(value, list | tuple | range):
+            return [plain(each, depth + 1) for each in value]
+        return float(value) if isinstance(value, Decimal) else str(value) if isinstance(value, Path) else value
+
+    return plain(data, 0)
+
+
+def _expanded_size(node: yaml_nodes.Node | None, sizes: dict[int, float]) -> float:
+    if not isinstance(node, yaml_nodes.CollectionNode):
+        return 1
+    if id(node) not in sizes:
+        sizes[id(node)] = float("inf")  # if it holds itself
+        members = [each for item in node.value for each in (item if isinstance(item, tuple) else [item])]
+        sizes[id(node)] = 1 + sum(_expanded_size(each, sizes) for each in members)
+    return sizes[id(node)]
 
 
 def read_document(path: Path) -> Document:
@@ -80,7 +177,14 @@ def read_document(path: Path) -> Document:
 
     yaml = YAML(typ="safe", pure=True)
     try:
-        root = yaml.compose(content := path.read_bytes())
+        if path.stat().st_size > MOST_BYTES:
+            raise stop(f"a spec has at most {MOST_BYTES:,} bytes; move its data to files of their own")
+        # The scanner would take minutes over brackets that the parser is going to refuse.
+        if re.search(rb"(?:[\[{]\s*){%d}" % _DEEPEST, content := path.read_bytes()):
+            raise RecursionError
+        root = yaml.compose(content)
+        if _expanded_size(root, {}) > _MOST_VALUES:
+            raise stop(f"the spec has more than {_MOST_VALUES:,} values once its aliases are expanded")
     except OSError as error:
         raise stop(f"cannot read the spec: {error.strerror}") from None
     except MarkedYAMLError as error:
@@ -120,8 +224,8 @@ class _Converter:
 
     def convert(self, node: yaml_nodes.Node, keys: Keys) -> Any:
         self.document.values_at[keys] = self.place(node)
-        if len(keys) > _DEEPEST or len(self.document.values_at) > _MOST_VALUES:
-            raise SpecError([self.fault(node, keys, "the spec is too deep or too large once its aliases are expanded")])
+        if len(keys) > _DEEPEST:
+            raise SpecError([self.fault(node, keys, f"the spec is nested more than {_DEEPEST} deep")])
         if isinstance(node, yaml_nodes.MappingNode):
             return self.mapping(node, keys)
         if isinstance(node, yaml_nodes.SequenceNode):

@@ -2,16 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import accumulate
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bayesnet.errors import Fault, suggestion
 from bayesnet.spec.entry import Abandoned, Entry, describe
 from bayesnet.spec.formula import Formula
-from bayesnet.spec.graph import Spec
+from bayesnet.spec.graph import Module, Spec
 from bayesnet.spec.nodes import Node, Random, Role
 from bayesnet.spec.states import States
 
 type Finisher = Callable[[Spec], None]
+
+
+def prefixes(name: str) -> list[str]:
+    return list(accumulate(name.split("[")[0].split("."), lambda a, b: f"{a}.{b}"))
 
 
 @dataclass
@@ -26,13 +34,47 @@ class Draft:
     finishers: list[tuple[str, Finisher]] = field(default_factory=list)
     last_finishers: list[tuple[str, Finisher]] = field(default_factory=list)
 
+    coords: dict[str, States] = field(default_factory=dict)
+    others: dict[str, Entry] = field(default_factory=dict)  # coordinates and modules, which take names too
+    roots: list[Entry] = field(default_factory=list)  # of the spec and of each module
+    modules: dict[str, Module] = field(default_factory=dict)
+    module_sizes: dict[Path, int] = field(default_factory=dict)
+    pymc_modules: list[Entry] = field(default_factory=list)
+    overridden: dict[str, Entry] = field(default_factory=dict)  # with what each had been
+    wired: set[str] = field(default_factory=set)
+    flexible: set[str] = field(default_factory=set)  # nodes that may have more dimensions than they declare
+    given_draws: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)  # by their source, and by node
+    elicited: list[dict] = field(default_factory=list)
+    priors: list[tuple[str, bool, Finisher]] = field(default_factory=list)  # to be fitted; some through others
+    whole_checks: list[Finisher] = field(default_factory=list)  # for a spec with no other fault
+
+    def is_abandoned(self, name: str) -> bool:
+        """Also if it is a part of a node, or lies in a module, that was."""
+        return any(each in self.abandoned for each in prefixes(name))
+
+    @property
+    def unread_modules(self) -> dict[str, Entry]:
+        return {str(each.node): each for each in self.pymc_modules if each.node not in each.document.interfaces}
+
+    def siblings(self, entry: Entry) -> dict[str, Entry]:
+        """The other nodes of its section, by the names that it knows them by."""
+        prefix = entry.scope.prefix
+        others = {
+            name: each for name, each in self.declared.items() if each.section == entry.section and name != entry.node
+        }
+        return {name.removeprefix(prefix): each for name, each in others.items() if name.startswith(prefix)}
+
+    def later_for_all(self, check: Finisher) -> None:
+        self.whole_checks.append(check)
+
     def later(self, entry: Entry, finish: Finisher, *, last: bool = False) -> None:
         (self.last_finishers if last else self.finishers).append((str(entry.node), finish))
 
     def add[T: Node](self, kind: type[T], entry: Entry, role: Role, **fields: Any) -> T:
         """Add the node that `entry` declares."""
         words = {key: str(entry[key].value) for key in ("description", "unit", "source") if entry[key]}
-        fields = {"name": entry.node, "location": entry.key_location, **words, **fields}
+        dims = tuple(each.value for each in entry["dims"].one_or_more())
+        fields = {"name": entry.node, "dims": dims, "location": entry.key_location, **words, **fields}
         node = self.nodes[fields["name"]] = kind(role=role, **fields)
         return node
 
@@ -59,7 +101,7 @@ class Draft:
 
         def check_prior(spec: Spec) -> None:
             lower, upper = prior.support(spec.fixed_values)
-            if lower < within[0] or upper > within[1]:
+            if np.any(lower < within[0]) or np.any(upper > within[1]):
                 example = "HalfNormal or LogNormal" if within[1] == float("inf") else "Uniform"
                 entry.fault(f"{part} must be {words}, but {prior.text} is not; use one such as {example}")
 
@@ -68,9 +110,10 @@ class Draft:
 
     def states_of(self, entry: Entry) -> States:
         """The states or options of the node that `entry` names."""
-        if entry.value in self.states:
-            return self.states[entry.value]
-        if entry.refer(entry.value) in self.declared and entry.value not in self.abandoned:
+        name = entry.refer(entry.value)
+        if name in self.states:
+            return self.states[name]
+        if name in self.declared and name not in self.abandoned:
             raise entry.fault(f"'{entry.value}' has no states or options to branch on; use a formula with if and else")
         raise Abandoned
 

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from bayesnet.errors import Fault, Location, suggestion
+from bayesnet.spec.dimensions import Along
 from bayesnet.spec.distribution import Distribution, is_distribution, parse_distribution
 from bayesnet.spec.document import Document, Keys
 from bayesnet.spec.formula import Formula, Name
@@ -27,16 +28,29 @@ class Abandoned(Exception):
 
 
 @dataclass(frozen=True)
+class Scope:
+    """Where names are looked up. All but the prefix is shared by a spec and its modules."""
+
+    prefix: str = ""
+    coords: set[str] = field(default_factory=set)
+    # Every use of a name, to be checked once all nodes are known.
+    references: list[tuple[str, Location, "Entry"]] = field(default_factory=list)
+    hoisted: dict[str, tuple[Along, Location, "Entry"]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Entry:
     document: Document
     keys: Keys
     value: Any
     node: str | None = None
-    # Every use of a name, to be checked once all nodes are known.
-    references: list[tuple[str, Location, str | None]] = field(default_factory=list)
+    section: str = ""
+    scope: Scope = field(default_factory=Scope)
 
     def __getitem__(self, key: Any) -> "Entry":
-        present = key in self.value if isinstance(self.value, dict) else isinstance(self.value, list)
+        present = (
+            key in self.value if isinstance(self.value, dict) else isinstance(self.value, list) and type(key) is int
+        )
         return replace(self, keys=(*self.keys, key), value=self.value[key] if present else None)
 
     def __bool__(self) -> bool:
@@ -75,15 +89,32 @@ class Entry:
         return Abandoned()
 
     def refer(self, name: str, location: Location | None = None) -> str:
-        self.references.append((name, location or self.location, self.node))
+        """The whole name of a node that is named here."""
+        self.scope.references.append((self.qualified(name), location or self.location, self))
+        return self.qualified(name)
+
+    def qualified(self, name: str) -> str:
+        return name if name in self.scope.coords else f"{self.scope.prefix}{name}"
+
+    @property
+    def own_name(self) -> str:
+        return str(self.node).rpartition(".")[2]
+
+    def hoist(self, along: Along, location: Location) -> str:
+        name = f"{self.node}.{along.function}_{len(self.scope.hoisted) + 1}"
+        self.scope.hoisted[name] = along, location, self
         return name
 
     def _within(self, offset: int) -> Location:
         return self.document.locate_within(self.location, str(self.value), offset)
 
     def _parse[T](self, read: Callable[[Source], T]) -> T | None:
+        def hoist(along: Along, offset: int) -> str:
+            self._refer_all([along.argument, *along.settings.values()], {})
+            return self.hoist(along, self._within(offset))
+
         try:
-            return read(Source.parse(str(self.value)))
+            return read(replace(Source.parse(str(self.value)), qualify=self.qualified, hoist=hoist))
         except FormulaError as error:
             self.fault(str(error), self._within(error.offset))
             return None
@@ -91,7 +122,7 @@ class Entry:
     def _refer_all(self, formulas: list[Any], own: dict[str, Formula]) -> None:
         for step in (step for formula in formulas for step in formula.steps):
             if isinstance(step, Name) and step.name not in own:
-                self.refer(step.name, self._within(step.offset))
+                self.scope.references.append((step.name, self._within(step.offset), self))
 
     def formula(self) -> Formula:
         """A fault gives a stand-in, so that the rest of the node is checked too."""
@@ -112,12 +143,13 @@ class Entry:
         except FormulaError:
             return False
 
-    def distribution(self, own: dict[str, Formula] | None = None) -> Distribution:
-        """`own` gives names that mean something only here."""
-        distribution = self._parse(lambda source: parse_distribution(source, source.tree))
+    def distribution(self, own: dict[str, Formula] | None = None, *, partial: bool = False) -> Distribution:
+        """`own` gives names that mean something only here. A `partial` one has only the arguments that are written."""
+        own = {self.qualified(name): each for name, each in (own or {}).items()}
+        distribution = self._parse(lambda source: parse_distribution(source, source.tree, partial))
         if distribution is None:
             raise Abandoned
-        self._refer_all(distribution.expressions, own or {})
+        self._refer_all(distribution.expressions, own)
         return distribution.substitute(own) if own else distribution
 
     def exactly_one(self, *keys: str) -> str:
@@ -141,12 +173,15 @@ class Entry:
             entry = replace(self, value={model.short_form: self.value})
             for keys in [(), *((i,) for i in range(len(self.value) if isinstance(self.value, list) else 0))]:
                 self.document.values_at[*self.keys, model.short_form, *keys] = self.document.locate((*self.keys, *keys))
-        try:
-            model.model_validate(entry.value)
-        except ValidationError as error:
-            entry._explain(error, model)
-            raise Abandoned from None
+        entry.validate(model)
         return entry
+
+    def validate(self, model: type[BaseModel]) -> None:
+        try:
+            model.model_validate(self.value)
+        except ValidationError as error:
+            self._explain(error, model)
+            raise Abandoned from None
 
     def _explain(self, error: ValidationError, model: type[BaseModel]) -> None:
         """One fault for each place, though pydantic reports each member of a union."""
@@ -158,8 +193,7 @@ class Entry:
                 if (isinstance(entry.value, dict) and key in entry.value) or isinstance(key, int):
                     entry = entry[key]
                     annotation = owner.model_fields[key].annotation if key in owner.model_fields else None
-                    inner = [each for member in get_args(annotation) for each in (member, *get_args(member))]
-                    owner = next((each for each in inner if hasattr(each, "model_fields")), owner)
+                    owner = next(_models_in(annotation), owner)
             key = detail["loc"][-1] if detail["loc"] else ""
             blamed.append((*entry.keys, key) if detail["type"] in ("missing", "extra_forbidden") else entry.keys)
             if detail["type"] == "missing":
@@ -174,6 +208,13 @@ class Entry:
             if not any(len(other) > len(keys) and other[: len(keys)] == keys for other in blamed):
                 options = [each for each in options if each != "a whole number" or "a number" not in options]
                 entry.fault(f"expected {' or '.join(dict.fromkeys(options))}, found {describe(entry.value)}")
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if hasattr(annotation, "model_fields"):
+        yield annotation
+    for member in get_args(annotation):
+        yield from _models_in(member)
 
 
 def describe(value: Any) -> str:

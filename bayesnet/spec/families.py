@@ -70,6 +70,11 @@ def _kumaraswamy(a: Array, b: Array) -> Law:
     )
 
 
+def pert_shapes(lower: Array, mode: Array, upper: Array, shape: Array) -> tuple[Array, Array]:
+    """Of the beta distribution that it stretches."""
+    return 1 + shape * (mode - lower) / (upper - lower), 1 + shape * (upper - mode) / (upper - lower)
+
+
 def _gamma(alpha: Array, beta: Array) -> Law:
     return Scipy("gamma", alpha, scale=1 / beta)
 
@@ -203,7 +208,15 @@ FAMILIES: dict[str, Family] = {
     "Triangular": Family(
         {"lower": REAL, "upper": REAL, "c": REAL},
         lambda lower, upper, c: Scipy("triang", (c - lower) / (upper - lower), loc=lower, scale=upper - lower),
-        _LIMITS, {"lower": 0, "upper": 1, "c": 0.5}, requires="lower <= c <= upper and lower < upper",
+        _LIMITS, {"lower": 0, "upper": 1, "c": 0.5}, [Alternative({"mode": REAL}, {"c": "mode"})],
+        requires="lower <= c <= upper and lower < upper",
+    ),
+    "PERT": Family(
+        {"lower": REAL, "mode": REAL, "upper": REAL, "shape": POSITIVE},
+        lambda lower, mode, upper, shape: Scipy(
+            "beta", *pert_shapes(lower, mode, upper, shape), loc=lower, scale=upper - lower
+        ),
+        _LIMITS, {"shape": 4}, requires="lower <= mode <= upper and lower < upper",
     ),
     "TruncatedNormal": Family(
         {**_MU_SIGMA, "lower": LIMIT, "upper": LIMIT},

@@ -1,6 +1,6 @@
 """A formula as a flat program. It is never passed to `eval`, and no length of sum can overflow the stack."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -150,3 +150,10 @@ class Formula:
         for step in self.steps:
             steps += formulas[step.name].steps if isinstance(step, Name) and step.name in formulas else [step]
         return Formula(self.text, tuple(steps))
+
+
+def weighted_sum(offset: float, weights: Iterable[float], terms: Iterable[Formula]) -> Formula:
+    steps: list = [float(offset)]
+    for weight, term in zip(weights, terms, strict=True):
+        steps += [*term.steps, float(weight), Call("*", 2), Call("+", 2)] if weight else []
+    return Formula("a weighted sum", tuple(steps))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import pairwise
 
 from bayesnet.arrays import Array, Backend
 from bayesnet.losses import LOSSES
@@ -32,6 +33,13 @@ def _choose(xp: Backend, condition: Array, then: Array, otherwise: Array) -> Arr
 
 def _truth(xp: Backend, x: Array) -> Array:
     return _choose(xp, x, 1.0, 0.0)
+
+
+def _interpolate(xp: Backend, x: Array, *points: Array) -> Array:
+    """Level beyond the ends. The points are all the xs, and then all the ys."""
+    xs, ys = points[: len(points) // 2], points[len(points) // 2 :]
+    pieces = zip(pairwise(xs), pairwise(ys), strict=True)
+    return ys[0] + sum((d - c) * xp.minimum(xp.maximum((x - a) / (b - a), 0), 1) for (a, b), (c, d) in pieces)
 
 
 OPERATORS: dict[str, Function] = {
@@ -75,7 +83,13 @@ FUNCTIONS: dict[str, Function] = {
     "clip": lambda xp, x, lower, upper: xp.minimum(xp.maximum(x, lower), upper),
     "min": lambda xp, *values: reduce(xp.minimum, values),
     "max": lambda xp, *values: reduce(xp.maximum, values),
+    "interp": _interpolate,
     **{f"{name}_loss": loss for name, loss in LOSSES.items()},
 }
 
-REDUCTIONS = ("min", "max", "sum", "mean")
+# The functions that work along a dimension, with what each takes after its first argument.
+ALONG: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("min", "max", "sum", "mean", "integral", "final", "cumsum", "at"), ()),
+    "lag": ("steps", "fill"),
+    "discount": ("rate",),
+}

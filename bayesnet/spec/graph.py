@@ -1,14 +1,18 @@
 """A checked spec: its nodes, and the questions that the other layers ask of their graph."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
+from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from bayesnet.arrays import NUMPY, Array
+from bayesnet.arrays import NUMPY, ROW, Array, Named, Shaping, Values, evaluate, picked
 from bayesnet.errors import BayesnetError, suggestion
+from bayesnet.spec.dimensions import Along, Dims, size_of
 from bayesnet.spec.document import Document
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.nodes import (
@@ -21,12 +25,30 @@ from bayesnet.spec.nodes import (
     Node,
     Random,
     Role,
+    Rowed,
     Stage,
     Study,
 )
-from bayesnet.spec.python_call import PythonCall
 from bayesnet.spec.sources import Source
-from bayesnet.spec.states import States
+from bayesnet.spec.states import States, element_name
+
+
+@dataclass
+class Module:
+    name: str
+    description: str | None
+    cut: bool
+    pymc: Any = None  # a `PymcModel`, if it is one
+
+
+def dims_of(node: Node, known: Mapping[str, Dims]) -> Dims:
+    """From the dimensions of the nodes above it."""
+    if isinstance(node, Rowed):
+        return ()
+    inherited = tuple(dict.fromkeys(dim for name in node.inputs for dim in known[name]))
+    if isinstance(node, Computed) and isinstance(node.expression, Shaping):
+        inherited = node.expression.dims_from(inherited)
+    return tuple(dict.fromkeys([*node.dims, *inherited]))
 
 
 @dataclass
@@ -39,6 +61,32 @@ class Spec:
     population: float = 1.0  # how many such decisions the information would serve
     labels: dict[str, States] = field(default_factory=dict)  # of each node whose values are text
     warnings: list[str] = field(default_factory=list)
+    coords: dict[str, States] = field(default_factory=dict)
+    modules: dict[str, Module] = field(default_factory=dict)
+    assumptions: list[dict] = field(default_factory=list)
+    elicited: list[dict] = field(default_factory=list)  # each figure that an expert stated, beside the fitted one
+
+    @cached_property
+    def dims(self) -> Mapping[str, Dims]:
+        found: dict[str, Dims] = defaultdict(tuple)
+        for node in self.upstream(self.nodes) if self.coords else ():
+            found[node.name] = dims_of(node, found)
+        return found
+
+    def axes(self, dims: Iterable[str]) -> dict[str, int]:
+        return {dim: len(self.coords[dim]) for dim in dims}
+
+    def size(self, name: str) -> int:
+        return size_of(self.axes(self.dims[name]))
+
+    def element_names(self, name: str) -> list[str]:
+        places = product(*(self.coords[dim].labels for dim in self.dims[name]))
+        return [element_name(name, place) for place in places]
+
+    def forget_structure(self) -> None:
+        """After nodes have been replaced by others with other arcs."""
+        for each in ("graph", "rank", "dims", "fixed", "fixed_values"):
+            vars(self).pop(each, None)
 
     @cached_property
     def graph(self) -> nx.DiGraph:
@@ -59,6 +107,38 @@ class Spec:
             raise BayesnetError(f"there is no node '{name}'; {suggestion(name, self.nodes)}")
         return self.nodes[name]
 
+    def element(self, name: str) -> Node:
+        """A node, or one label of it as in `level[north]` or `level[site=north]`. A study is run at that label."""
+        if not isinstance(name, str) or name in self.nodes or not name.endswith("]"):
+            return self[name]
+        whole, _, inside = name[:-1].partition("[")
+        node, positions = self[whole], {}
+        dims = list(node.at if isinstance(node, Study) else self.dims[whole])
+        if not dims:
+            raise BayesnetError(f"'{whole}' has no dimensions, so it has no labels")
+        for text in (
+            [inside]
+            if len(dims) == 1 or (inside.partition("=")[0] in dims and inside.count("=") == 1)
+            else inside.split(",")
+        ):
+            dim, _, label = text.partition("=") if text.partition("=")[0].strip() in self.coords else ("", "", text)
+            having = [
+                d
+                for d in dims
+                if dim.strip() in ("", d) and d not in positions and self.coords[d].find(label) is not None
+            ]
+            if not having:
+                labels = [each for d in dims for each in self.coords[d].labels]
+                raise BayesnetError(f"'{text.strip()}' is not a label of '{whole}'; {suggestion(label, labels)}")
+            positions[having[0]] = self.coords[having[0]].find(label) or 0
+        if isinstance(node, Study):
+            return replace(node, at={**node.at, **{dim: np.full(node.arms, at) for dim, at in positions.items()}})
+        axes = {dim: self.coords[dim] for dim in positions}
+        pick = Along(name, "at", Formula.of_name(whole), axes=axes, positions=tuple(positions.values()))
+        return Computed(
+            name=name, role=Role.SUBMODEL, location=node.location, owner=whole, unit=node.unit, expression=pick
+        )
+
     def of_type[T](self, kind: type[T], among: Iterable[Node] | None = None) -> list[T]:
         return [node for node in (self.nodes.values() if among is None else among) if isinstance(node, kind)]
 
@@ -66,8 +146,25 @@ class Spec:
         return [node for node in self.nodes.values() if node.role in roles and not node.owner]
 
     @property
-    def parameters(self) -> list[Random]:
-        return [node for node in self.of_type(Random, self.upstream(self.nodes)) if node.role is Role.PARAMETER]
+    def parameters(self) -> list[Node]:
+        """As users know them: some are computed from raw randomness, which is left out."""
+        every = [node for node in self.upstream(self.nodes) if node.role is Role.PARAMETER]
+        return [node for node in every if not (isinstance(node, Random) and node.is_raw)]
+
+    def unknowns_in(self, module: str) -> set[str]:
+        inside = [node for node in self.nodes.values() if node.name.startswith(f"{module}.")]
+        return {
+            n.name for n in inside if isinstance(n, Function) or (isinstance(n, Random) and n.role is Role.PARAMETER)
+        }
+
+    def whole_part(self, order: Sequence[Node]) -> list[Node]:
+        """Of the nodes above some rows, those needed at every label: any that work along dimensions, and all above."""
+        needed, whole = set[str](), []
+        for node in (each for each in reversed(order) if each.role is not Role.PARAMETER):
+            if node.name in needed or isinstance(getattr(node, "expression", None), Shaping):
+                needed.update(node.inputs)
+                whole.append(node)
+        return whole[::-1]
 
     @property
     def criteria(self) -> list[Criterion]:
@@ -150,18 +247,37 @@ class Spec:
                 settled[node.name] = node
         return list(settled.values())
 
-    def known_values(self, names: Iterable[str], given: Mapping[str, Array]) -> dict[str, Array]:
-        """What constants and the `given` values settle among these nodes and their ancestors, with no code run."""
-        known = dict(given)
+    def known(self, names: Iterable[str], given: Mapping[str, Array]) -> Values:
+        """What constants and the `given` rows settle among these nodes and their ancestors, with no code run."""
+        known = {name: Named(values, (ROW,)) for name, values in given.items()}
         for node in self.of_type(Computed, self.replayed_in_rows(names, given)):
-            if not isinstance(node.expression, PythonCall) and all(name in known for name in node.inputs):
+            if not getattr(node.expression, "runs_code", False) and all(name in known for name in node.inputs):
                 with np.errstate(all="ignore"):
-                    known[node.name] = np.asarray(node.expression.evaluate(NUMPY, known))
+                    value = evaluate(NUMPY, node.expression, known)
+                known[node.name] = Named(np.asarray(value.data), value.dims)
         return known
+
+    def known_values(
+        self, names: Iterable[str], given: Mapping[str, Array], at: Mapping[str, np.ndarray] | None = None
+    ) -> dict[str, Array]:
+        """The same as arrays that broadcast together, with the rows last, each at its own position."""
+        known = self.known(names, given)
+        if at:
+            known = {
+                name: picked(each, {**at, ROW: np.arange(len(next(iter(at.values()))))}) for name, each in known.items()
+            }
+        return {
+            name: each.data if set(each.dims) <= {ROW} else each.over((*self.coords, ROW))
+            for name, each in known.items()
+        }
+
+    @cached_property
+    def fixed(self) -> Values:
+        return self.known([node.name for node in self.of_type(Computed)], {})
 
     @cached_property
     def fixed_values(self) -> dict[str, Array]:
-        return self.known_values([node.name for node in self.of_type(Computed)], {})
+        return {name: each.over((*self.coords, ROW)) if each.dims else each.data for name, each in self.fixed.items()}
 
     def readable(self, name: str, values: np.ndarray) -> np.ndarray:
         """A node's values as users know them: for one with labels, as text."""
@@ -172,8 +288,16 @@ class Spec:
         ]
 
     def settle(self, formula: Formula) -> float | None:
-        """The value of a formula over constants, or None if it uses anything else."""
-        if not all(name in self.fixed_values for name in formula.names):
-            return None
-        with np.errstate(all="ignore"):
-            return float(formula.evaluate(NUMPY, self.fixed_values))
+        """The value of a formula over constants, or None if it uses anything else or has dimensions."""
+        return _one_number(formula, self.fixed)
+
+    def settle_now(self, formula: Formula) -> float | None:
+        """The same, while the nodes below it are still being read."""
+        return _one_number(formula, self.known(formula.names, {}))
+
+
+def _one_number(formula: Formula, known: Values) -> float | None:
+    if not all(name in known and not known[name].dims for name in formula.names):
+        return None
+    with np.errstate(all="ignore"):
+        return float(evaluate(NUMPY, formula, known).data)

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from bayesnet.errors import Fault, listing, suggestion
+from bayesnet.spec.dimensions import Along, Cells, Stack
 from bayesnet.spec.formula import Call, Expression, Formula, Label, Leaf, Name
 from bayesnet.spec.graph import Spec
+from bayesnet.spec.interpolation import Lookup
 from bayesnet.spec.nodes import Computed, Evidence, Role, Study
 from bayesnet.spec.python_call import PythonCall
 from bayesnet.spec.states import States, Table
@@ -44,33 +46,40 @@ def labels_of(expression: Expression, labels: Mapping[str, States]) -> Labels:
             if not set(fewer) & set(more):
                 raise LabelError(f"'{fewer[0]}' never equals what it is compared with; {suggestion(fewer[0], more)}")
         elif any(arguments):
-            raise _not_a_number(next(filter(None, arguments)))
+            raise _not_a_number(next(filter(None, arguments)), expression.text)
         return None
 
-    if isinstance(expression, Table):
+    if isinstance(expression, Cells):
+        return expression.labels and tuple(map(str, expression.labels.labels))  # type: ignore[return-value]
+    if isinstance(expression, Along) and expression.function in ("at", "until"):
+        return labels_of(expression.argument, labels)
+    if isinstance(expression, Table | Stack):
         return _joined([labels_of(formula, labels) for formula in expression.formulas])
-    if isinstance(expression, PythonCall):
-        for formula in expression.inputs.values():
-            require_number(formula, labels)
-        return None
-    assert isinstance(expression, Formula)
-    return expression.fold(on_leaf, on_call)
+    if isinstance(expression, Formula):
+        return expression.fold(on_leaf, on_call)
+    for formula in expression.inputs.values() if isinstance(expression, PythonCall) else ():
+        require_number(formula, labels)
+    if isinstance(expression, Along | Lookup):
+        require_number(expression.argument, labels)
+    return None
 
 
-def _not_a_number(found: tuple[str, ...]) -> LabelError:
-    return LabelError(f'a label is used as a number; compare it, as in (node == "{found[0]}"), or use a table')
+def _not_a_number(found: tuple[str, ...], text: str) -> LabelError:
+    return LabelError(
+        f'a label is used as a number in {text[:60]}; compare it, as in (node == "{found[0]}"), or use a table'
+    )
 
 
 def require_number(expression: Expression, labels: Mapping[str, States]) -> None:
     if found := labels_of(expression, labels):
-        raise _not_a_number(found)
+        raise _not_a_number(found, expression.text)
 
 
 def check_labels(spec: Spec) -> Iterator[Fault]:
     """Also records the labels of each node that has them."""
     for node in spec.upstream(spec.nodes):
         try:
-            if isinstance(node, Computed) and node.role in (Role.SUBMODEL, Role.CONSTANT):
+            if isinstance(node, Computed) and node.role in (Role.SUBMODEL, Role.CONSTANT, Role.DECISION):
                 if found := labels_of(node.expression, spec.labels):
                     spec.labels[node.name] = States(found)
                 continue

@@ -47,6 +47,7 @@ class Node:
     source: str | None = None
     owner: str | None = None  # the node of the spec that this one is a part of, as `gauge` is of `gauge.noise`
     states: States | None = None
+    dims: tuple[str, ...] = ()  # as declared; it also has those of its inputs
 
     @property
     def expressions(self) -> list[Expression]:
@@ -87,6 +88,26 @@ class Computed(Node):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Coordinate(Computed):
+    """The labels of a dimension, as values."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Unread(Node):
+    """A variable of a PyMC module whose code has not been run."""
+
+    wired: tuple[str, ...]  # the nodes that the module is given
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.wired
+
+    @property
+    def definition(self) -> str:
+        return "from a PyMC model"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Distributed(Node):
     """Has a distribution. With `states`, the distribution is of their positions."""
 
@@ -106,6 +127,12 @@ class Random(Distributed):
     """A parameter or a chance node."""
 
     is_range: bool = False
+    is_raw: bool = False  # only the randomness of other parameters or chance nodes, which are computed from it
+
+    @property
+    def outcomes(self) -> int | None:
+        """How many values the whole node has, if they can be listed."""
+        return None if self.dims else self.distribution.outcomes
 
     def outcome_of(self, value: np.ndarray) -> np.ndarray:
         """What its distribution gave, for this to be its value."""
@@ -142,7 +169,8 @@ class Emulator(Function):
     @property
     def definition(self) -> str:
         source = self.simulator
-        text = f"{self.output}({', '.join(each.text for each in self.arguments.values())})"
+        what = f"an output for each {source.field} " if source.field else self.output
+        text = f"{what}({', '.join(each.text for each in self.arguments.values())})"
         if source.program:
             text += f", from runs of {':'.join(source.program.python or ()) or ' '.join(source.program.command)}"
         elif source.table:
@@ -189,6 +217,7 @@ class Decision(Node):
     observes: tuple[str, ...] | None = None  # None where it joins the stage before it
     current: float | None = None  # the value in force for the data
     baseline: float | None = None
+    place: tuple[State, ...] = ()  # its labels, where its owner is a choice for each of several
 
     def levels(self, count: int = 11) -> np.ndarray:
         """Its options, or so many values across its range."""
@@ -250,11 +279,18 @@ class Constraint(Computed):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Evidence(Node):
-    """Rows of data, each of which replays the graph with the `given` nodes set."""
+class Rowed(Node):
+    """Has rows, each of which replays the graph with the `given` nodes set, at its own position along dimensions."""
+
+    given: Mapping[str, np.ndarray] = field(default_factory=dict)
+    at: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evidence(Rowed):
+    """Rows of data."""
 
     values: np.ndarray
-    given: Mapping[str, np.ndarray]
     cut: bool = False
     table: int | None = None  # tells which observations read the same table
 
@@ -308,23 +344,41 @@ class Acceptance(Evidence):
         return f"accept where {measured} ≤ {self.threshold.text}"
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Factor(Evidence):
+    """A term of the log density that a PyMC module adds."""
+
+    log_density: Formula
+    is_prior: bool  # then it is part of every fit
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [self.log_density]
+
+    @property
+    def definition(self) -> str:
+        return f"the {'priors' if self.is_prior else 'data'} of a PyMC model"
+
+
 STUDY_SIZE = "@size"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Study(Distributed):
-    """Data that could be collected: `size` rows in each arm, or one row where the likelihood uses the size."""
+class Study(Rowed, Distributed):
+    """Data that could be collected: `size` rows in each arm, or one row where the likelihood uses the size.
+
+    `given` and `at` have a value for each arm.
+    """
 
     size: int
     sizes: tuple[int, ...] = ()  # to be compared in the report
     fixed_cost: float = 0
     cost_each: float = 0
-    given: Mapping[str, np.ndarray] = field(default_factory=dict)  # a value for each arm
     of_chance: str | None = None
 
     @property
     def arms(self) -> int:
-        return max(map(len, self.given.values()), default=1)
+        return max(map(len, (*self.given.values(), *self.at.values())), default=1)
 
     @property
     def cost(self) -> float:

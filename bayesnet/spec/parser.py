@@ -5,12 +5,15 @@ import inspect
 import math
 import re
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from bayesnet.errors import suggestion
+from bayesnet.spec.dimensions import Along
 from bayesnet.spec.formula import Call, Formula, Label, Leaf, Name
-from bayesnet.spec.functions import FUNCTIONS, REDUCTIONS
+from bayesnet.spec.functions import ALONG, FUNCTIONS
 
 _SYMBOLS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
@@ -34,6 +37,7 @@ _SYNTAX_HINTS = {
     r"\b\d+(?![eE][-+]?\d)[A-Za-z]": "write every product with *",
     r"[^\x00-\x7f]": 'use plain signs and quotes, such as - * and "',
 }
+LONGEST, _DEEPEST_ALONG = 100_000, 20
 NUMBERS = {"pi": math.pi, "inf": math.inf}
 
 
@@ -49,9 +53,14 @@ class Source:
 
     text: str
     tree: ast.expr
+    qualify: Callable[[str], str] = str  # from a name as it is written to the node's whole name
+    hoist: Callable[[Along, int], str] | None = None  # makes a node of an operation along a dimension
+    depth: int = 0
 
     @classmethod
     def parse(cls, text: str) -> "Source":
+        if len(text) > LONGEST:
+            raise FormulaError(f"a formula has at most {LONGEST:,} characters; split it over several submodels")
         text = re.sub(r"\s", " ", text).strip()
         if not text:
             raise FormulaError("the formula is empty")
@@ -107,7 +116,7 @@ class Source:
                 return [NUMBERS[name]]
             case ast.Name() | ast.Attribute() if all(map(str.isidentifier, self.segment(node).split("."))):
                 # The text, since the tree holds a normalised spelling of letters such as µ.
-                return [Name(self.segment(node), at)]
+                return [Name(self.qualify(self.segment(node)), at)]
             case ast.BinOp(op=op) | ast.UnaryOp(op=op) if type(op) in _MISTAKEN_SYMBOLS:
                 raise self.error(node, _MISTAKEN_SYMBOLS[type(op)])
             case ast.UnaryOp(op=ast.UAdd()):
@@ -139,6 +148,24 @@ class Source:
                 density = parse_distribution(self, last)
                 nodes = [Name(name, self.offset(last)) for name in density.names]
                 return [action, outcome, *nodes, Call("potential_loss", 2 + len(nodes), at, density)]
+            case ast.Call(func=ast.Name(id="interp"), args=[x, ast.List(elts=xs), ast.List(elts=ys)], keywords=[]):
+                if not len(xs) == len(ys) > 1:
+                    raise self.error(node, "interp needs two lists of the same length, with two points or more")
+                with suppress(ValueError, TypeError):
+                    if any(a >= b for a, b in pairwise(map(ast.literal_eval, xs))):
+                        raise self.error(xs[0], "the first list of interp must rise")
+                return [x, *xs, *ys, Call("interp", 1 + 2 * len(xs), at)]
+            case ast.Call(func=ast.Name(id="interp")):
+                raise self.error(node, "write interp(x, [x1, x2, ...], [y1, y2, ...])")
+            case ast.Call(func=ast.Name(id=function)) if function in ALONG and (
+                function not in FUNCTIONS or len(node.args) == 1
+            ):
+                return self._along(function, node)
+            case ast.Subscript():
+                labels = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+                if any(isinstance(each, ast.Slice) for each in labels):
+                    raise self.error(node, 'pick one label, as in x["north"]; for a part, write sum(x * (year <= 10))')
+                return [self._hoisted(node, "at", node.value, (), {f"#{i}": each for i, each in enumerate(labels)})]
             case ast.Call(func=ast.Name(id=function)):
                 arguments = self._arguments(function, node)
                 return [*arguments, Call(function, len(arguments), at)]
@@ -150,11 +177,39 @@ class Source:
             node, f"'{self.segment(node)}' is not allowed: use nodes, numbers, operators and named functions"
         )
 
-    def _arguments(self, function: str, call: ast.Call) -> list[ast.expr]:
-        if function in REDUCTIONS and len(call.args) == 1:
-            raise self.error(
-                call, f"{function} of one value has no dimension to reduce, and formulas never reduce over draws"
+    def _hoisted(
+        self, whole: ast.expr, function: str, argument: ast.expr, over: tuple[str, ...], settings: dict[str, ast.expr]
+    ) -> Name:
+        if self.hoist is None or self.depth >= _DEEPEST_ALONG:
+            why = (
+                f"more than {_DEEPEST_ALONG} of them are nested"
+                if self.hoist
+                else "there are none here, and formulas never reduce over draws"
             )
+            raise self.error(whole, f"cannot work along a dimension: {why}")
+        inner = replace(self, depth=self.depth + 1)
+        formulas = {key: inner.formula(each) for key, each in settings.items()}
+        along = Along(self.segment(whole), function, inner.formula(argument), over, formulas)
+        return Name(self.hoist(along, self.offset(whole)), self.offset(whole))
+
+    def _along(self, function: str, call: ast.Call) -> list[ast.expr | Leaf | Call]:
+        keys = ALONG[function]
+        usage = f"write {function}({', '.join(['x', *keys, 'year=10' if function == 'at' else 'over=DIMENSION'])})"
+        settings = dict(zip(keys, call.args[1:], strict=False)) | {str(each.arg): each.value for each in call.keywords}
+        over = settings.pop("over", ast.List([]))
+        dims = tuple(
+            self.segment(each).strip("'\"")
+            for each in (over.elts if isinstance(over, ast.List | ast.Tuple) else [over])
+        )
+        is_misused = not settings or dims if function == "at" else settings.keys() - set(keys)
+        if not 0 < len(call.args) <= 1 + len(keys) or is_misused or (function == "discount" and not settings):
+            raise self.error(call, usage)
+        if function != "discount":
+            return [self._hoisted(call, function, call.args[0], tuple(dict.fromkeys(dims)), settings)]
+        elapsed, at = self._hoisted(call, "elapsed", call.args[0], dims, {}), self.offset(call)
+        return [call.args[0], 1.0, settings["rate"], Call("+", 2, at), elapsed, Call("**", 2, at), Call("/", 2, at)]
+
+    def _arguments(self, function: str, call: ast.Call) -> list[ast.expr]:
         if function == "log" and len(call.args) == 2:
             raise self.error(call, "log takes no base; write log10(x), log2(x) or log(x) / log(base)")
         if function not in FUNCTIONS:
@@ -163,7 +218,7 @@ class Source:
             elif function[0].isupper() and function.lower() not in FUNCTIONS:
                 advice = "if it is a distribution, give it a node of its own under parameters or chances"
             else:
-                advice = suggestion(function, FUNCTIONS)
+                advice = suggestion(function, {*FUNCTIONS, *ALONG})
             raise self.error(call, f"unknown function '{function}'; {advice}")
         signature = inspect.signature(FUNCTIONS[function])
         try:

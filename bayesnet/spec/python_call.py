@@ -24,6 +24,7 @@ class PythonCall:
     inputs: Mapping[str, Formula]
     vectorized: bool
     digest: str  # of the file when the spec was loaded
+    runs_code = may_lack_gradient = True
 
     @property
     def text(self) -> str:

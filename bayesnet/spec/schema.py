@@ -8,6 +8,7 @@ type Number = int | float
 type Text = str | int | float  # a formula, or where the reference says so a distribution
 type State = str | bool | int | float
 type Data = str | list[Any] | dict[Any, Any]
+type Score = Literal["low", "medium", "high"]
 type Kernel = Literal["matern52", "matern32", "exponential", "squared_exponential"]
 
 
@@ -21,19 +22,60 @@ class Described(Strict):
     description: Text | None = None
     unit: Text | None = None
     source: Text | None = None
+    dims: list[str] | str | None = None
+
+
+class Coordinate(Strict):
+    data: Data | None = None
+    column: Text | None = None
+    start: Number | None = None
+    stop: Number | None = None
+    step: Number | None = None
+
+
+class Module(Described):
+    short_form = "spec"
+
+    spec: str | dict[Any, Any] | None = None
+    pymc: str | None = None
+    inputs: dict[str, Text] | list[str] | None = None
+    cut: bool = False
 
 
 class Constant(Described):
     short_form = "value"
 
-    value: Text | bool
+    value: Text | bool | list[Any] | dict[Any, Any] | None = None
+    data: Data | None = None
+    column: Text | None = None
+    at: dict[str, Text] | None = None
     sweep: list[Number] | None = Field(None, min_length=2)
 
 
-class Chance(Described):
+class Judgement(Strict):
+    distribution: Text | None = None
+    mean: Text | None = None
+    sd: Text | None = None
+    quantiles: dict[Text, Text] | None = None
+
+
+class Expert(Judgement):
+    weight: Number = Field(1, gt=0, lt=1e300)
+
+
+class CorrelationAlong(Strict):
+    over: str | None = None
+    rank: Number | None = Field(None, ge=-1, le=1)
+    lengthscale: Number | None = Field(None, gt=0)
+    kernel: Kernel = "exponential"
+
+
+class Chance(Described, Judgement):
     short_form = "distribution"
 
-    distribution: Text | None = None
+    of: str | None = None
+    experts: dict[Any, Expert] | None = Field(None, min_length=1)
+    correlation: CorrelationAlong | None = None
     states: list[State] | None = None
     probs: Any = None
     by: list[str] | str | None = None
@@ -41,6 +83,9 @@ class Chance(Described):
 
 class Parameter(Chance):
     range: list[Text] | None = None
+    draws: Data | None = None
+    column: Text | None = None
+    together: str | None = None
 
 
 class Computed(Described):
@@ -76,7 +121,17 @@ class Constraint(Described):
     probability: Number = Field(1, gt=0, le=1)
 
 
+class Lookup(Strict):
+    of: Text
+    data: Data
+    x: Text = "x"
+    y: Text = "y"
+    outside: Literal["hold", "extend"] | None = None
+
+
 class Submodel(Computed):
+    lookup: Lookup | None = None
+    units: dict[str, Text] | None = None
     python: str | None = None
     inputs: dict[str, Text] | list[str] | None = None
     vectorized: bool = True
@@ -106,6 +161,7 @@ class Accuracy(Strict):
 class Emulator(Described):
     inputs: dict[Any, Text] | list[str]
     output: str | list[str]
+    units: dict[str, Text] | None = None
     runs: str | dict[Any, Any] | None = None
     python: str | None = None
     command: list[Any] | str | None = None
@@ -170,6 +226,7 @@ class Observation(Measured):
     data: Data | None = None
     column: Text | None = None
     given: dict[str, State] = {}
+    at: dict[str, State] = {}
     cut: bool = False
     censored: Censoring | None = None
     truncated: Limits | None = None
@@ -189,6 +246,12 @@ class Study(Measured):
     sizes: list[PositiveInt] | None = Field(None, min_length=1)
     cost: Number | Cost = 0
     given: dict[str, State | list[State]] = {}
+    at: dict[str, State | list[State]] = {}
+
+
+class Seen(Strict):
+    of: str
+    until: dict[str, State] = Field(min_length=1)
 
 
 class Decision(Described):
@@ -196,6 +259,35 @@ class Decision(Described):
 
     options: list[State] | None = None
     range: list[Text] | None = None
-    observes: list[str] | str | None = None
+    observes: list[str | Seen] | str | Seen | None = None
     current: State | None = None
     baseline: State | None = None
+
+
+class Correlation(Strict):
+    between: list[str] = Field(min_length=2)
+    rank: Number = Field(ge=-1, le=1)
+
+
+class Assumption(Strict):
+    text: Text
+    data: Score
+    resources: Score
+    technical: Score
+    effect: Score
+    cautious: bool | None = None
+
+
+class Settings(Strict):
+    """The keys of a spec that are not mappings of nodes."""
+
+    name: Text | bool | None = None
+    description: Text | bool | None = None
+    memory: Literal["full", "limited"] = "full"
+    population: Number = Field(1, gt=0, lt=1e300)
+    folder: str | None = None
+    correlations: list[Correlation] | None = None
+    assumptions: list[Assumption] | None = None
+    scenarios: dict[str, dict[str, Any] | None] | None = None
+    scenario: str | None = None
+    set: dict[str, Any] | None = None

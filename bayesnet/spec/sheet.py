@@ -1,17 +1,19 @@
-"""A table of data, from a delimited file or from the spec itself, in which every cell has a place."""
+"""A table of data, from a file or from the spec itself, in which every cell has a place."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from bayesnet.errors import Location, suggestion
 from bayesnet.spec.cells import decimal_marks, is_failure, is_missing, read_number
-from bayesnet.spec.delimited import folded, read_delimited, shown_path
+from bayesnet.spec.dates import as_days, as_label, day_comes_first, is_date, read_date
 from bayesnet.spec.entry import Abandoned, Entry, describe
-from bayesnet.spec.states import States
+from bayesnet.spec.states import States, spelling
+from bayesnet.spec.table_files import folded, read_table, shown_path
 
 _MOST_FAULTS_IN_A_COLUMN = 5
 PLAIN_LIST = "value"
@@ -49,9 +51,9 @@ class Sheet:
         if len(matches) > 1:
             raise asked_at.fault(f"{self.name} has {len(matches)} columns called '{header}'; rename all but one")
         if not matches:
-            garbled = any("\ufffd" in each for each in self.headers)
-            advice = "it is not UTF-8, so save it as 'CSV UTF-8'" if garbled else suggestion(header, self.headers)
-            raise asked_at.fault(f"{self.name} has no column '{header}'; {advice}")
+            raise asked_at.fault(
+                f"{self.name} has no column '{header}'; {suggestion(header, filter(None, self.headers))}"
+            )
         return matches[0]
 
     def blame(self, column: int, complaints: dict[int, str]) -> None:
@@ -65,22 +67,58 @@ class Sheet:
         if complaints:
             raise Abandoned
 
-    def numbers(self, column: int, *, failures: bool = False) -> np.ndarray:
-        """NaN where a cell is missing or, with `failures`, says that a simulator failed."""
-        number = self._number_reader(column)
-        values = self._read(column, (lambda cell: np.nan if is_failure(cell) else number(cell)) if failures else number)
+    def _cells(self, column: int) -> list[Any]:
+        return [row[column] for row in self.rows]
+
+    def _holds_dates(self, column: int) -> bool:
+        return is_date(next((cell for cell in self._cells(column) if not is_missing(cell)), None))
+
+    def numbers(self, column: int, *, failures: bool = False, dates: bool = False) -> np.ndarray:
+        """NaN where a cell is missing or, with `failures`, says that a run failed. `dates` become days since 1970."""
+        number, orders = self._number_reader(column), None
+        if dates and self._holds_dates(column):
+            orders = day_comes_first(self._cells(column))
+
+        def read(cell: Any) -> float:
+            if orders is not None and not is_missing(cell):
+                if not is_date(cell):
+                    raise ValueError(f"'{cell}' is not a date, as the cells above it are")
+                return as_days(read_date(cell, orders))
+            return np.nan if failures and is_failure(cell) else number(cell)
+
+        values = self._read(column, read)
         self.used[self.headers[column]] = [None if np.isnan(value) else value for value in values.tolist()]
         return values
 
-    def positions(self, column: int, states: States) -> np.ndarray:
-        number = self._number_reader(column)
+    def labels(self, column: int) -> list[str]:
+        """Each cell as it was typed, and empty where it is. Dates get one spelling, and so do decimal commas."""
+        cells, complaints = self._cells(column), {}
+        texts = ["" if cell is None or cell != cell else spelling(cell).strip() for cell in cells]
+        if self._holds_dates(column):
+            orders = day_comes_first(cells)
+            for row, cell in enumerate(cells):
+                try:
+                    texts[row] = as_label(read_date(cell, orders)) if is_date(cell) else texts[row]
+                except ValueError as error:
+                    complaints[row] = str(error)
+        elif decimal_marks(texts) == {","} and all(re.fullmatch(r"(-?\d+(,\d+)?)?", each) for each in texts):
+            texts = [each.replace(",", ".") for each in texts]
+        self.blame(column, complaints)
+        return texts
 
+    def positions(self, column: int, states: States, *, others: bool = False) -> np.ndarray:
+        """NaN where a cell is missing or, with `others`, is none of the states."""
+        number = self._number_reader(column)
+        are_dates = states.are_text and all(map(is_date, states.labels)) and self._holds_dates(column)
+        spelt = dict(zip(self._cells(column), self.labels(column), strict=True)) if are_dates else {}
+
+        @cache
         def find(cell: Any) -> float:
             position = states.find(cell)
-            if position is None and not states.are_text and not is_missing(cell):
-                position = states.find(number(cell))
             if position is None and not is_missing(cell):
-                raise ValueError(f"'{cell}' is not a state or option; {suggestion(cell, states.labels)}")
+                position = states.find(spelt.get(cell, cell) if states.are_text else number(cell))
+            if position is None and not is_missing(cell) and not others:
+                raise ValueError(f"'{cell}' is not a state, option or label; {suggestion(cell, states.labels)}")
             return np.nan if position is None else position
 
         positions = self._read(column, find)
@@ -107,6 +145,8 @@ def read_sheet(entry: Entry, wanted: Sequence[Any]) -> Sheet:
         for header, column in columns.items():
             if not isinstance(column.value, list):
                 raise column.fault(f"column '{header}' must be a list of values, found {describe(column.value)}")
+            if nested := [index for index, cell in enumerate(column.value) if isinstance(cell, list | dict)]:
+                raise column[nested[0]].fault(f"expected one value, found {describe(column.value[nested[0]])}")
         if len({len(column.value) for column in columns.values()}) > 1:
             lengths = ", ".join(f"{header} has {len(column.value)}" for header, column in columns.items())
             raise entry.fault(f"the columns must have the same length, but {lengths}")
@@ -119,7 +159,7 @@ def read_sheet(entry: Entry, wanted: Sequence[Any]) -> Sheet:
 
 
 def _read_file(entry: Entry, wanted: set[str]) -> Sheet:
-    headers, lines, delimiter = read_delimited(entry, wanted)
+    headers, lines, delimiter = read_table(entry, wanted)
     rows: list[Sequence[Any]] = [line.cells + [""] * (len(headers) - len(line.cells)) for line in lines]
     path = shown_path(entry)
     return Sheet(

@@ -49,6 +49,7 @@ class Source:
     stochastic: bool
     seed: str | None  # the argument that takes a stochastic simulator's seed
     basis: bool
+    field: str | None  # the dimension that the outputs lie along, as one node
     kernel: str | None
     trend: str | None
     transform: str | None
@@ -59,4 +60,6 @@ class Source:
 
     def core(self, output: str) -> str:
         """The node for the simulator itself, without its scatter or its internal discrepancy."""
+        if self.field:
+            return self.name
         return self.outputs[output] + (".mean" if self.stochastic else ".standard" if self.variation else "")

@@ -1,5 +1,6 @@
 """Finite sets of states or options, and tables that branch on them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,10 @@ type State = bool | int | float | str
 
 def spelling(state: object) -> str:
     return str(state).lower() if isinstance(state, bool) else str(state)
+
+
+def element_name(name: str, place: Sequence[State]) -> str:
+    return f"{name}[{', '.join(map(spelling, place))}]" if place else name
 
 
 @dataclass(frozen=True)
@@ -40,16 +45,25 @@ class States:
     def find(self, state: object) -> int | None:
         """The position of a state, as a key, a cell or a caller may spell it."""
         text = spelling(state).strip()
-        spellings = [spelling(label) for label in self.labels]
-        if text in spellings:
-            return spellings.index(text)
-        if self.are_text:
-            matches = [i for i, label in enumerate(spellings) if label.casefold() == text.casefold()]
-            return matches[0] if len(matches) == 1 else None
+        if text in self._positions or self.are_text:
+            return self._positions.get(text, self._positions.get(text.casefold()))
         try:
-            return list(self.values).index(float({"true": "1", "false": "0"}.get(text.lower(), text)))
+            return self._positions.get(float({"true": "1", "false": "0"}.get(text.lower(), text)))
         except ValueError:
             return None
+
+    @cached_property
+    def _positions(self) -> dict[str | float, int]:
+        """By spelling, and by value or, where that is clear, in any letter case."""
+        spellings = [spelling(label) for label in self.labels]
+        loose = [each.casefold() for each in spellings] if self.are_text else self.values.tolist()
+        counts = Counter(loose)
+        return {
+            key: at
+            for keys in (loose, spellings)
+            for at, key in enumerate(keys)
+            if keys is spellings or counts[key] == 1
+        }
 
     def positions(self, xp: Backend, value: Array) -> Array:
         """The position of each value, or NaN where it is none of the states."""

@@ -5,22 +5,30 @@ Run with the folder that holds al5083_sim.csv and al5083_field.csv (Walters et a
 
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import pandas as pd
 
 import bayesnet as bn
 
+warnings.simplefilter("ignore")
 folder = Path(sys.argv[1])
 runs, field = pd.read_csv(folder / "al5083_sim.csv"), pd.read_csv(folder / "al5083_field.csv")
 inputs = [name for name in runs if name not in set(field.feature)]
 diagram = bn.Diagram.from_dict(
     {
         "parameters": {name: f"Uniform({runs[name].min()}, {runs[name].max()})" for name in inputs},
-        "emulators": {"flyer": {"runs": "al5083_sim.csv", "inputs": inputs, "output": field.feature}},
+        "coords": {"feature": {"data": "al5083_field.csv"}},
+        "constants": {"measured": {"data": "al5083_field.csv", "column": "velocity", "dims": "feature"}},
+        "emulators": {"velocity": {"runs": "al5083_sim.csv", "inputs": inputs, "output": "feature"}},
         "observations": {
-            row.feature: {"of": f"flyer.{row.feature}", "noise": (0.01 * row.velocity) ** 0.5, "data": [row.velocity]}
-            for row in field.itertuples()
+            "shots": {
+                "of": "velocity",
+                "noise": "sqrt(0.01 * measured)",
+                "data": "al5083_field.csv",
+                "at": {"feature": "feature"},
+            }
         },
     },
     folder,
@@ -29,5 +37,5 @@ for step in (diagram.emulate, diagram.history_match, lambda: diagram.fit(seed=1)
     started = time.perf_counter()
     print(result := step(), f"\n{time.perf_counter() - started:.1f} s\n", flush=True)
 print(result.summary())
-samples = [result.predict(f"flyer.{name}") for name in field.feature]
-print(field.assign(mean=[float(each.mean()) for each in samples], sd=[float(each.std()) for each in samples]))
+samples = result.predict("velocity")
+print(field.assign(mean=samples.mean("sample").to_numpy(), sd=samples.std("sample").to_numpy()))

@@ -9,6 +9,7 @@ from bayesnet.spec.entry import Entry
 from bayesnet.spec.nodes import Role
 from bayesnet.spec.sections import (
     computed,
+    constants,
     criteria,
     decisions,
     discrepancies,
@@ -28,7 +29,7 @@ class Section:
 
 # In the order of building: an observation of a chance node takes that node's distribution.
 SECTIONS = {
-    "constants": Section(Role.CONSTANT, schema.Constant, computed.build_constant),
+    "constants": Section(Role.CONSTANT, schema.Constant, constants.build),
     "decisions": Section(Role.DECISION, schema.Decision, decisions.build),
     "parameters": Section(Role.PARAMETER, schema.Parameter, unknowns.build),
     "chances": Section(Role.CHANCE, schema.Chance, unknowns.build),

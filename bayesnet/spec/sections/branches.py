@@ -52,7 +52,7 @@ def read_branches(
     draft: Draft, by: Entry, root: Entry, is_leaf: Callable[[Entry], bool], read_leaf: Callable[[Entry], object]
 ) -> tuple[dict[str, States], np.ndarray]:
     """An array of leaves, with an axis for each node in `by`. A branch that stops early fills all below it."""
-    axes = {name.value: draft.states_of(name) for name in by.one_or_more()}
+    axes = {name.qualified(name.value): draft.states_of(name) for name in by.one_or_more()}
     if len(axes) < len(by.one_or_more()):
         raise by.fault("a node is listed twice; keep one")
     shape = [len(states) for states in axes.values()]

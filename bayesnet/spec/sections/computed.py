@@ -1,31 +1,21 @@
-"""Constants and submodels."""
+"""Submodels."""
+
+import numpy as np
 
 from bayesnet.simulation.program import fingerprint
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Entry
 from bayesnet.spec.formula import Expression, Formula
-from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Computed, Evidence, Role
+from bayesnet.spec.interpolation import Lookup
+from bayesnet.spec.nodes import Computed, Role
 from bayesnet.spec.python_call import PythonCall
 from bayesnet.spec.sections.branches import read_branches
+from bayesnet.spec.sheet import read_sheet
 from bayesnet.spec.states import Table
 
 
-def build_constant(draft: Draft, entry: Entry, role: Role) -> None:
-    node = draft.add(
-        Computed, entry, role, expression=entry["value"].formula(), sweep=tuple(entry["sweep"].value or ())
-    )
-
-    def check_sweep(spec: Spec) -> None:
-        if seen_by := next((each for each in spec.of_type(Evidence) if spec.bears_on(node, each)), None):
-            entry["sweep"].fault(f"this constant bears on the calibration to '{seen_by.name}', so it cannot be swept")
-
-    if node.sweep:
-        draft.later(entry, check_sweep, last=True)
-
-
 def build(draft: Draft, entry: Entry, role: Role) -> None:
-    form = entry.exactly_one("formula", "table", "python")
+    form = entry.exactly_one("formula", "table", "python", "lookup")
     draft.add(Computed, entry, role, expression=read_expression(draft, entry, form))
 
 
@@ -35,11 +25,35 @@ def read_expression(draft: Draft, entry: Entry, form: str) -> Expression:
     if form == "python":
         return _python_call(entry)
     entry.forbid("inputs", "vectorized", because="goes only with 'python'")
+    entry.forbid("units", because="goes only with 'python'; give other nodes their own 'unit'")
+    if form == "lookup":
+        return _lookup(entry["lookup"])
     if form == "formula":
         return entry["formula"].formula()
     if not entry["by"].value:
         raise entry.fault("a table needs 'by': the nodes that it branches on, outermost first", entry.key_location)
     return Table(*read_branches(draft, entry["by"], entry["table"], _is_single, Entry.formula))
+
+
+def _lookup(entry: Entry) -> Lookup:
+    headers = [entry[key].value or key for key in ("x", "y")]
+    sheet, argument = read_sheet(entry["data"], headers), entry["of"].formula()
+    columns = [sheet.column(header, entry[key]) for header, key in zip(headers, ("x", "y"), strict=True)]
+    xs, ys = (sheet.numbers(each, dates=each == columns[0]) for each in columns)
+    for column, own, other in ((columns[0], xs, ys), (columns[1], ys, xs)):
+        sheet.blame(
+            column,
+            dict.fromkeys(np.flatnonzero(np.isnan(own) & ~np.isnan(other)).tolist(), "this is missing; fill it in"),
+        )
+    rows = np.argsort(xs, kind="stable")[: np.isfinite(xs).sum()]
+    sheet.blame(
+        columns[0], dict.fromkeys(rows[1:][np.diff(xs[rows]) == 0].tolist(), "this value is listed twice; keep one")
+    )
+    if len(rows) < 2:
+        raise entry["data"].fault("a look-up table needs two points or more")
+    entry.value["data"] = sheet.used
+    text = f"{headers[1]} at {headers[0]} = {argument.text}, between {len(rows)} points"
+    return Lookup(text, argument, xs[rows], ys[rows], entry["outside"].value)
 
 
 def _is_single(entry: Entry) -> bool:
@@ -56,11 +70,11 @@ def read_inputs(entry: Entry) -> dict[str, Formula]:
 def read_function(entry: Entry) -> tuple[str, str]:
     """The file and the function. The file's hash is noted, and it is not run."""
     file, _, function = entry.value.rpartition(":")
-    if not file.endswith(".py") or not function.isidentifier():
+    if not file.endswith(".py") or not file.isprintable() or not function.isidentifier():
         raise entry.fault("write this as file.py:function")
-    digests = entry.document.code_digests
+    digests, key = entry.document.code_digests, entry.document.key_of(file)
     try:
-        digests[file] = digests.get(file) or fingerprint((entry.document.folder / file).read_bytes())
+        digests[key] = digests.get(key) or fingerprint((entry.document.folder / file).read_bytes())
     except OSError as error:
         raise entry.fault(f"cannot read '{file}': {error.strerror}; paths are relative to the spec") from None
     return file, function
@@ -68,5 +82,5 @@ def read_function(entry: Entry) -> tuple[str, str]:
 
 def _python_call(entry: Entry) -> PythonCall:
     inputs, (file, function) = read_inputs(entry["inputs"]), read_function(entry["python"])
-    path, digest = entry.document.folder / file, entry.document.code_digests[file]
+    path, digest = entry.document.folder / file, entry.document.code_digests[entry.document.key_of(file)]
     return PythonCall(str(entry.node), path, function, inputs, entry["vectorized"].value is not False, digest)

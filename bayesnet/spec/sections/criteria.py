@@ -6,7 +6,7 @@ from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Entry
 from bayesnet.spec.formula import Call, Formula
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Constraint, Criterion, Risk, Role
+from bayesnet.spec.nodes import Computed, Constraint, Criterion, Risk, Role
 from bayesnet.spec.parser import combine
 from bayesnet.spec.sections.computed import read_expression
 
@@ -16,9 +16,11 @@ _SETTINGS = {"exponential": ("tolerance",), "logarithmic": ("wealth",), "power":
 def build(draft: Draft, entry: Entry, role: Role) -> None:
     form = entry.exactly_one("formula", "table", "attributes")
     expression = _weighted(entry["attributes"], role) if form == "attributes" else read_expression(draft, entry, form)
-    draft.add(
-        Criterion, entry, role, expression=expression, risk=_risk(draft, entry["risk"]) if entry["risk"] else None
-    )
+    if entry.scope.prefix:  # what a module values is only a quantity to the spec that uses it
+        draft.add(Computed, entry, Role.SUBMODEL, expression=expression)
+        return
+    risk = _risk(draft, entry["risk"]) if entry["risk"] else None
+    draft.add(Criterion, entry, role, expression=expression, risk=risk)
 
 
 def _weighted(attributes: Entry, role: Role) -> Formula:

@@ -14,6 +14,7 @@ from bayesnet.spec.formula import Formula
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Evidence, Process, Random, Role
 from bayesnet.spec.parser import combine
+from bayesnet.spec.sections.coords import position_node, read_dims
 
 
 def build(draft: Draft, entry: Entry, role: Role) -> None:
@@ -28,6 +29,10 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
         lengthscales = draft.add_part(
             Computed, entry, "lengthscale", Role.CONSTANT, expression=Formula.of_number(1)
         ).names
+    for dim in (each for each in read_dims(draft, entry) if each not in over):  # a function of its own for each label
+        arguments[f"{dim}.position"] = Formula.of_name(position_node(draft, (dim,)))
+        apart = draft.add_part(Computed, entry, f"lengthscale.{dim}", Role.CONSTANT, expression=Formula.of_number(0.01))
+        lengthscales += apart.names
     kernel = entry["kernel"].value or "matern52"
     unit = draft.add_part(
         Process, entry, "process", role, arguments=arguments, kernel=kernel, lengthscales=lengthscales
@@ -39,13 +44,13 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
     text = f"{of.text} × (1 + {gap})" if entry["relative"].value else f"{of.text} + {gap}"
     expression = replace(combine(template, of=of, sd=sd, unit=unit), text=f"{text}, with sd {entry['sd'].value}")
     draft.add(Computed, entry, role, expression=expression)
+    draft.flexible.add(str(entry.node))
 
 
 def _mixed(draft: Draft, entry: Entry, own: Formula) -> Formula:
     """Share a part of another discrepancy's process, keeping the variance at one."""
     other = entry["correlated"]["with"]
-    candidates = {name: each for name, each in draft.declared.items() if each.keys[0] == "discrepancies"}
-    candidates.pop(str(entry.node))
+    candidates = draft.siblings(entry)
     if other.value not in candidates:
         raise other.fault(f"'{other.value}' is not another discrepancy; {suggestion(other.value, candidates)}")
     if further := candidates[other.value]["correlated"]:
@@ -61,6 +66,7 @@ def _lengthscales(draft: Draft, entry: Entry, over: dict[str, Entry]) -> tuple[s
     given = entry["lengthscale"]
     if isinstance(given.value, list) and len(given.value) != len(over):
         raise given.fault(f"{len(given.value)} length scales for the {len(over)} nodes in 'over'; give one for each")
+    over = {each.value: each for each in over.values()}
     if isinstance(given.value, dict):
         for key in given.value.keys() - over.keys():
             given[key].fault(f"'{key}' is not in 'over'; {suggestion(key, over)}", given[key].key_location)
@@ -82,6 +88,8 @@ def _check_lengthscale(spec: Spec, entry: Entry, part: str) -> None:
     allowed = (Role.CONSTANT, Role.PARAMETER, Role.SUBMODEL)
     if varying := [node.owner or node.name for node in spec.upstream([name]) if node.role not in allowed]:
         entry.fault(f"a length scale is one number for the whole function, so it cannot depend on {varying[0]}")
+    if spec.dims[name]:
+        entry.fault(f"a length scale is one number for the whole function, so it cannot vary over {spec.dims[name][0]}")
     if spec.settle(Formula.of_name(name)) == 0:
         entry.fault(f"{part} must be above 0, but is 0")
 
@@ -91,10 +99,11 @@ def _learn_from_span(draft: Draft, over: Entry, part: str) -> None:
         return Distribution.of("LogNormal", mu=Formula.of_number(math.log(0.6 * span)), sigma=Formula.of_number(0.5))
 
     name = draft.add_part(Random, over, part, Role.PARAMETER, distribution=prior(1)).text
+    above = over.qualified(over.value)
 
     def set_prior(spec: Spec) -> None:
         seen = [
-            spec.known_values([over.value], node.given).get(over.value)
+            spec.known_values([above], node.given, node.at).get(above)
             for node in spec.of_type(Evidence)
             if spec[f"{over.node}.process"] in spec.replayed_in_rows(node.inputs, node.given)
         ]

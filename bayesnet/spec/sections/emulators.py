@@ -7,23 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from bayesnet.errors import listing, suggestion
-from bayesnet.spec.distribution import Distribution
+from bayesnet.spec.distribution import STANDARD_NORMAL
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Abandoned, Entry
-from bayesnet.spec.formula import Formula
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Emulator, Random, Role
 from bayesnet.spec.parser import combine
 from bayesnet.spec.sections.computed import read_inputs
+from bayesnet.spec.sections.coords import position_node, read_dims
 from bayesnet.spec.sections.simulators import read_design, read_program
 from bayesnet.spec.sheet import read_sheet
 from bayesnet.spec.sources import RunTable, Source, Variation
+from bayesnet.spec.states import element_name, spelling
 
 FEWEST_RUNS = 3
 _MOST_SEPARATE_OUTPUTS = 8
 
 
 def build(draft: Draft, entry: Entry, role: Role) -> None:
+    field = _field(draft, entry)
     arguments, outputs = read_inputs(entry["inputs"]), _output_nodes(entry)
     if not arguments or not outputs:
         raise entry.fault("an emulator needs at least one input and one output", entry.key_location)
@@ -47,6 +49,11 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
     if not stochastic:
         entry.forbid("seed", because="goes with 'stochastic: true'")
         entry["design"].forbid("repeats", because="goes with 'stochastic: true'")
+    if field:
+        entry.forbid("stochastic", "cheaper", "internal", "basis", because="cannot go with outputs along a dimension")
+        outputs = dict(
+            zip(outputs, (element_name(str(entry.node), [each]) for each in draft.coords[field].labels), strict=True)
+        )
     special = next((key for key in ("stochastic", "cheaper") if entry[key].value), None)
     if special:
         clashes = ["basis", "transform", *(["cheaper", "internal"] if stochastic else [])]
@@ -64,7 +71,10 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
         design=design,
         stochastic=stochastic,
         seed=entry["seed"].value,
-        basis=entry["basis"].value if entry["basis"] else len(outputs) > _MOST_SEPARATE_OUTPUTS and not special,
+        basis=entry["basis"].value
+        if entry["basis"]
+        else bool(field) or (len(outputs) > _MOST_SEPARATE_OUTPUTS and not special),
+        field=field,
         kernel=entry["kernel"].value,
         trend=entry["trend"].value,
         transform="none" if special else entry["transform"].value,
@@ -77,9 +87,24 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
         else {},
         gate=entry["gate"].value is not False,
     )
-    for output in outputs:
+    for output in list(outputs)[: 1 if field else None]:
         _add_output(draft, entry, source, output)
     draft.later(entry, lambda spec: _check(spec, entry, source))
+
+
+def _field(draft: Draft, entry: Entry) -> str | None:
+    """The dimension that its outputs lie along. Naming it as the output lists its labels."""
+    output, dims = entry["output"].value, read_dims(draft, entry)
+    if isinstance(output, str) and output in draft.coords:
+        dims, output = (output,), [spelling(each) for each in draft.coords[output].labels]
+        entry.value.update(output=output, dims=list(dims))
+    if not dims or isinstance(output, str):
+        return None
+    if len(dims) > 1 or not len(set(output)) == len(output) == len(draft.coords[dims[0]]):
+        raise entry["dims"].fault("a list of outputs lies along one dimension, with one output for each of its labels")
+    position_node(draft, dims)
+    draft.flexible.add(str(entry.node))
+    return dims[0]
 
 
 def _output_nodes(entry: Entry) -> dict[str, str]:
@@ -89,7 +114,10 @@ def _output_nodes(entry: Entry) -> dict[str, str]:
 
 
 def _add_output(draft: Draft, entry: Entry, source: Source, output: str) -> None:
-    name, fields = source.outputs[output], {"arguments": source.arguments, "simulator": source, "output": output}
+    name, fields = (
+        source.name if source.field else source.outputs[output],
+        {"arguments": source.arguments, "simulator": source, "output": output},
+    )
     if source.core(output) == name:
         draft.add(Emulator, entry, Role.EMULATOR, name=name, **fields)
         return
@@ -97,8 +125,10 @@ def _add_output(draft: Draft, entry: Entry, source: Source, output: str) -> None
     core, sd, unit = ("mean", "sd", "chance") if source.stochastic else ("standard", "internal_sd", "internal")
     parts = {part: draft.add_part(Emulator, own, part, Role.EMULATOR, aspect=part, **fields) for part in (core, sd)}
     if source.stochastic:
-        normal = Distribution.of("Normal", mu=Formula.of_number(0), sigma=Formula.of_number(1))
-        parts[unit] = draft.add_part(Random, own, unit, Role.CHANCE, distribution=normal)
+        score = draft.add_part(
+            Random, own, unit, Role.CHANCE, distribution=STANDARD_NORMAL, dims=read_dims(draft, entry)
+        )
+        parts[unit] = draft.add_part(Computed, own, "scatter", Role.SUBMODEL, expression=score)
     else:
         parts[unit] = draft.add_part(Emulator, own, unit, Role.EMULATOR, aspect=unit, **fields)
     added = "the scatter of one run" if source.stochastic else "its internal discrepancy"
@@ -146,10 +176,10 @@ def _read_runs(draft: Draft, entry: Entry, runs: Entry) -> RunTable | None:
 
 
 def _cheaper(draft: Draft, entry: Entry, outputs: dict[str, str]) -> dict[str, str]:
-    others = {name: each for name, each in draft.declared.items() if each.keys[0] == "emulators" and name != entry.node}
+    others = draft.siblings(entry)
     if entry.value not in others:
         raise entry.fault(f"'{entry.value}' is not another emulator; {suggestion(entry.value, others)}")
-    if entry.value in draft.abandoned:
+    if others[entry.value].node in draft.abandoned:
         raise Abandoned
     theirs = _output_nodes(others[entry.value])
     if len(theirs) == len(outputs) == 1:
@@ -157,8 +187,10 @@ def _cheaper(draft: Draft, entry: Entry, outputs: dict[str, str]) -> dict[str, s
     if missing := [each for each in outputs if each not in theirs]:
         raise entry.fault(f"'{entry.value}' has no output '{missing[0]}'; give both the same names for their outputs")
     other = others[entry.value]
+    if other["dims"] and isinstance(other["output"].value, list):
+        raise entry.fault("a cheaper simulator's outputs cannot lie along a dimension")
     part = ".mean" if other["stochastic"].value else ".standard" if other["internal"] else ""
-    return {each: entry.refer(theirs[each] + part) for each in outputs}
+    return {each: entry.refer(theirs[each].removeprefix(entry.scope.prefix) + part) for each in outputs}
 
 
 def _variation(draft: Draft, entry: Entry, inputs: int) -> Variation:
@@ -196,8 +228,8 @@ def _check(spec: Spec, entry: Entry, source: Source) -> None:
     if source.cheaper:
         cheaper = spec[next(iter(source.cheaper.values()))]
         assert isinstance(cheaper, Emulator)
-        ours = {name: each.text for name, each in source.arguments.items()}
-        if differing := [name for name, each in cheaper.arguments.items() if ours.get(name) != each.text]:
+        ours = {name: (each.text, each.names) for name, each in source.arguments.items()}
+        if differing := [name for name, each in cheaper.arguments.items() if ours.get(name) != (each.text, each.names)]:
             entry["cheaper"].fault(
                 f"a cheaper simulator's inputs must be among these, and set alike; '{differing[0]}' is not"
             )

@@ -1,9 +1,7 @@
 """What observations and studies share: how a row is measured, and which nodes it may set."""
 
-from collections.abc import Collection
-
 from bayesnet.spec.distribution import Distribution
-from bayesnet.spec.draft import Draft
+from bayesnet.spec.draft import Draft, prefixes
 from bayesnet.spec.entry import Abandoned, Entry
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.graph import Spec
@@ -23,20 +21,26 @@ def read_likelihood(
     node = draft.nodes.get(of.bare_name or "")
     if isinstance(node, Random) and node.role is Role.CHANCE:
         return node.distribution, node
-    if node is None and of.bare_name and (of.bare_name in draft.abandoned or of.bare_name not in draft.declared):
+    if (
+        node is None
+        and of.bare_name
+        and (
+            draft.is_abandoned(of.bare_name) or not {*prefixes(of.bare_name)} & {*draft.declared, *draft.unread_modules}
+        )
+    ):
         raise Abandoned
     raise entry["of"].fault(
         f"'{of.text}' is not a chance node, so say how well it is measured: add 'noise', or use 'likelihood'"
     )
 
 
-def check_given(spec: Spec, entry: Entry, node: Node, given: Collection[str]) -> None:
+def check_given(spec: Spec, entry: Entry, node: Node) -> None:
     """A given node that cannot reach the rows is a mistake that would otherwise pass in silence."""
     reaching = {each.name for each in spec.replayed_in_rows(node.inputs)}
     above = {each.name for each in spec.upstream(node.inputs)}
-    for name in given:
-        at = entry["given"][name]
-        if name == entry["of"].value and not entry["noise"]:
+    for key, at in entry["given"].children():
+        name = entry.qualified(key)
+        if key == entry["of"].value and not entry["noise"]:
             at.fault(f"'{name}' is what is observed, so it cannot be given too", at.key_location)
         elif name in above - reaching:
             at.fault(

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from bayesnet.errors import suggestion
-from bayesnet.spec.delimited import folded
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Entry
@@ -16,12 +15,14 @@ from bayesnet.spec.parser import combine
 from bayesnet.spec.sections.measurement import check_given, read_likelihood
 from bayesnet.spec.sections.rows import Rows
 from bayesnet.spec.statistics import STATISTICS
+from bayesnet.spec.table_files import folded
 
 
 def build(draft: Draft, entry: Entry, role: Role) -> None:
+    entry.forbid("dims", because="does not apply to data, whose rows are placed by 'at'")
     node = _acceptance(draft, entry, role) if entry["statistic"] else _observation(draft, entry, role)
-    draft.later(entry, lambda spec: check_given(spec, entry, node, entry["given"].value or ()))
-    draft.later(entry, lambda spec: _set_decisions(spec, entry, node))
+    draft.later(entry, lambda spec: check_given(spec, entry, node))
+    draft.later(entry, lambda spec: set_decisions(spec, entry, node))
 
 
 def _observation(draft: Draft, entry: Entry, role: Role) -> Evidence:
@@ -46,6 +47,7 @@ def _observation(draft: Draft, entry: Entry, role: Role) -> Evidence:
         values=rows.values,
         table=rows.table,
         given=given,
+        at=rows.at(draft, entry["at"]),
         cut=bool(entry["cut"].value),
         correlation=_correlation(draft, entry["correlation"], distribution, rows) if entry["correlation"] else None,
     )
@@ -94,9 +96,9 @@ def _acceptance(draft: Draft, entry: Entry, role: Role) -> Evidence:
         raise entry.fault("'statistic' needs 'threshold', the largest value that is accepted", entry.key_location)
     fields = {"threshold": entry["threshold"].formula(), "cut": bool(entry["cut"].value)}
     if not entry["of"]:
-        entry.forbid("data", "column", "weights", because="needs 'of', the node that is compared with the data")
+        entry.forbid("data", "column", "weights", "at", because="needs 'of', the node that is compared with the data")
         given = {
-            value.refer(name, value.key_location): np.array([draft.value_for(name, value)])
+            value.refer(name, value.key_location): np.array([draft.value_for(value.qualified(name), value)])
             for name, value in entry["given"].children()
         }
         fields |= {"simulated": entry["statistic"].formula(), "statistic": None, "given": given}
@@ -109,21 +111,31 @@ def _acceptance(draft: Draft, entry: Entry, role: Role) -> Evidence:
     if (weights < 0).any() or not weights.any():
         raise entry["weights"].fault("weights must be 0 or more, and not all 0")
     fields |= {"simulated": entry["of"].formula(), "statistic": statistic, "given": rows.given(draft, entry["given"])}
-    return draft.add(Acceptance, entry, role, values=rows.values, weights=weights / weights.sum(), **fields)
+    return draft.add(
+        Acceptance,
+        entry,
+        role,
+        values=rows.values,
+        weights=weights / weights.sum(),
+        at=rows.at(draft, entry["at"]),
+        **fields,
+    )
 
 
-def _set_decisions(spec: Spec, entry: Entry, node: Evidence) -> None:
+def set_decisions(spec: Spec, entry: Entry, node: Evidence) -> None:
     """Data were collected under some setting of each decision above them."""
     given = dict(node.given)
-    for decision in spec.of_type(Decision, spec.replayed_in_rows(node.inputs, given)):
+    above = spec.of_type(Decision, spec.replayed_in_rows(node.inputs, given))
+    for name, decision in {each.owner or each.name: each for each in above}.items():
         if decision.current is None:
             entry.fault(
-                f"these data depend on the decision '{decision.name}', so say what it was: add "
-                f"'given: {{{decision.name}: COLUMN}}' here, or 'current' to the decision",
+                f"these data depend on the decision '{name}', so say what it was: add "
+                + f"'given: {{{name}: COLUMN}}' here, or " * (entry.section == "observations")
+                + "'current' to the decision",
                 entry.key_location,
             )
         else:
-            given[decision.name] = np.full(len(node.values), decision.current)
+            given[name] = np.full(len(node.values), decision.current)
     spec.nodes[node.name] = replace(node, given=given)
 
 
@@ -132,18 +144,19 @@ def _warn_of_unused_columns(draft: Draft, spec: Spec, entry: Entry, rows: Rows, 
     for above in spec.replayed_in_rows(node.inputs, node.given):
         if (
             above.role in (Role.CONSTANT, Role.DECISION)
-            and rows.sheet.has(above.name)
-            and folded(above.name) not in used
+            and not spec.dims[above.name]
+            and rows.sheet.has(name := above.name.removeprefix(entry.scope.prefix))
+            and folded(name) not in used
         ):
-            advice = f"add 'given: {{{above.name}: {above.name}}}' if it holds each row's value"
-            draft.warn(entry["data"], f"the column '{above.name}' is not used, though that node bears on it; {advice}")
+            advice = f"add 'given: {{{name}: {name}}}' if it holds each row's value"
+            draft.warn(entry["data"], f"the column '{name}' is not used, though that node bears on it; {advice}")
 
 
 def _check_values(spec: Spec, name: str, rows: Rows) -> None:
     """Refuse data that the model cannot produce."""
     node = spec[name]
     assert isinstance(node, Observation)
-    known = spec.known_values(node.inputs, node.given)
+    known = spec.known_values(node.inputs, node.given, node.at)
     for message, wrong in node.distribution.complaints(known):
         if np.ndim(wrong):
             rows.blame(wrong, message)

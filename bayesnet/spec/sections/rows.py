@@ -8,6 +8,7 @@ import numpy as np
 from bayesnet.errors import listing
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Abandoned, Entry
+from bayesnet.spec.sections.coords import dimension
 from bayesnet.spec.sheet import Sheet, read_sheet
 from bayesnet.spec.states import States
 
@@ -24,7 +25,7 @@ class Rows:
         if not entry["data"]:
             raise entry.fault("'data' is missing; give a file, a mapping of columns or a list", entry.key_location)
         measured = entry["column"].value if entry["column"] else entry["of"].value
-        others = [each.value for _, each in entry["given"].children()]
+        others = [each.value for key in ("given", "at") for _, each in entry[key].children()]
         sheet = read_sheet(entry["data"], [measured, *others])
         draft.headers[str(entry.node)] = sheet.headers
         if entry["column"] or sheet.has(measured):
@@ -51,28 +52,43 @@ class Rows:
     def beside(self, entry: Entry, states: States | None = None) -> np.ndarray:
         """The column that `entry` names, which every measurement must have."""
         column = self.sheet.column(entry.value, entry)
-        values = self.sheet.positions(column, states) if states else self.sheet.numbers(column)
+        values = self.sheet.positions(column, states) if states else self.sheet.numbers(column, dates=True)
         self.blame(np.isnan(values[self.kept]), "this is missing beside a measurement; fill it in", column)
         return states.values[values[self.kept].astype(int)] if states else values[self.kept]
 
     def given(self, draft: Draft, entry: Entry) -> dict[str, np.ndarray]:
         """The value of each given node in each row, from a column or one value for all."""
         given = {}
-        for name, source in entry.children():
-            source.refer(name, source.key_location)
+        for key, source in entry.children():
+            name = source.refer(key, source.key_location)
             states = draft.states.get(name)
             is_label = states is not None and states.find(source.value) is not None and not self.sheet.has(source.value)
             with suppress(Abandoned):
                 if is_label or not isinstance(source.value, str):
                     given[name] = np.full(len(self.values), draft.value_for(name, source))
                 else:  # a decision may have had numeric settings that are not among its options
-                    is_decision = name in draft.declared and draft.declared[name].keys[0] == "decisions"
+                    is_decision = name in draft.declared and draft.declared[name].section == "decisions"
                     given[name] = self.beside(
                         source, None if is_decision and states and not states.are_text else states
                     )
         if len(given) < len(entry.value or ()):
             raise Abandoned
         return given
+
+    def at(self, draft: Draft, entry: Entry) -> dict[str, np.ndarray]:
+        """The position of each row along each dimension, from a column or one label for all."""
+        positions = {}
+        for key, source in entry.children():
+            labels = draft.coords[dimension(draft, source, key)]
+            if not self.sheet.has(source.value) and (position := labels.find(source.as_typed)) is not None:
+                source.replace_with(labels.labels[position])
+                positions[key] = np.full(len(self.values), position)
+                continue
+            column = self.sheet.column(source.value, source)
+            found = self.sheet.positions(column, labels)[self.kept]
+            self.blame(np.isnan(found), "this is missing beside a measurement; fill it in", column)
+            positions[key] = found.astype(int)
+        return positions
 
     def blame(self, wrong: np.ndarray, message: str, column: int | None = None) -> None:
         """Refuse the rows where `wrong` holds. `{value}` in the message stands for the measurement."""

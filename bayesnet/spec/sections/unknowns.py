@@ -11,17 +11,32 @@ from bayesnet.spec.entry import Entry, describe
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Random, Role
+from bayesnet.spec.sections import dependence, judgements
 from bayesnet.spec.sections.branches import by_state, read_branches
 from bayesnet.spec.states import Table
 
 
 def build(draft: Draft, entry: Entry, role: Role) -> None:
-    form = entry.exactly_one("distribution", "states", *(["range"] if role is Role.PARAMETER else []))
+    forms = ("distribution", "states", *(("range", "draws") if role is Role.PARAMETER else ()))
+    form = "experts" if entry["experts"] and not any(entry[key] for key in forms) else entry.exactly_one(*forms)
+    if form != "draws":
+        entry.forbid("column", "together", because="goes only with 'draws'")
+    if form not in ("distribution", "experts"):
+        entry.forbid("mean", "sd", "quantiles", "experts", because="goes only with 'distribution'")
+    if not judgements.is_judged(entry):
+        entry.forbid("of", because="goes only with 'quantiles', or with 'mean' and 'sd'")
+    if form in ("draws", "states"):
+        entry.forbid("correlation", because=f"does not go with '{form}'")
     if form == "states":
         draft.add(Random, entry, role, distribution=_categorical(draft, entry), states=draft.states[str(entry.node)])
         return
     entry.forbid("probs", "by", because="goes only with 'states'")
-    if form == "range":
+    if form == "draws":
+        dependence.given_draws(draft, entry)
+        return
+    if judgements.is_judged(entry) and form != "range":
+        distribution = judgements.read(draft, entry)
+    elif form == "range":
         lower, upper = read_range(entry["range"])
         distribution = Distribution.of("Uniform", lower=lower, upper=upper)
     else:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
-from scipy.spatial.distance import cdist
 
 from bayesnet.arrays import NUMPY, Array, Backend
 
@@ -23,12 +21,14 @@ class Kernel:
     def radius_beyond(self, tail: np.ndarray, dimensions: int) -> np.ndarray:
         """The frequency that has the share `tail` of the spectrum beyond it."""
         if np.isinf(self.smoothness):
-            return np.sqrt(2 * special.gammainccinv(dimensions / 2, tail))
-        return np.sqrt(2 * self.smoothness * (1 / special.betaincinv(self.smoothness, dimensions / 2, tail) - 1))
+            return np.sqrt(2 * NUMPY.gammainccinv(dimensions / 2, tail))
+        return np.sqrt(2 * self.smoothness * (1 / NUMPY.betaincinv(self.smoothness, dimensions / 2, tail) - 1))
 
 
 def distance(xp: Backend, a: Array, b: Array) -> Array:
     if xp is NUMPY and b.ndim == 2:
+        from scipy.spatial.distance import cdist
+
         return cdist(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], len(b))
     # The small start keeps the gradient finite where two points meet.
     squared = 1e-30

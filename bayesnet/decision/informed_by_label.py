@@ -1,0 +1,102 @@
+"""The value of information where each label is chosen for apart: the sum of what it gains at each."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import special, stats
+
+from bayesnet.decision import features
+from bayesnet.decision.advantage import Informed, compare
+from bayesnet.decision.features import Feature
+from bayesnet.decision.induction import independent_samples
+from bayesnet.decision.informed import USUAL_MISFIT, left_unknown
+from bayesnet.decision.montecarlo import Batches
+from bayesnet.decision.options import Options
+from bayesnet.decision.outcomes import Outcomes
+from bayesnet.decision.problem import Problem
+from bayesnet.decision.rules import Rule
+from bayesnet.decision.separation import Separation
+from bayesnet.samples import HALF, SAMPLES_PER_ROUND, Sampling
+from bayesnet.threads import single_threaded
+
+_MOST_CELLS, _INNER, _BINS = 30_000_000, 128, 8
+
+
+def _against_fixed(chosen: np.ndarray, terms: np.ndarray, batch: np.ndarray, shortfall: float = 0.0) -> Informed:
+    """`chosen` is samples × cells, and `terms` samples × options × cells."""
+    fixed = terms[:, terms.mean(axis=0).argmax(axis=0), np.arange(terms.shape[-1])].mean(axis=1, keepdims=True)
+    return compare(
+        chosen.mean(axis=1), Outcomes(fixed, fixed, None, Batches(batch)), np.ones(1, bool), np.ones(1), shortfall
+    )
+
+
+def _bears_on(seen: np.ndarray, terms: np.ndarray, independent: int) -> np.ndarray:
+    """For each cell, whether the gaps between its options vary with any feature by more than chance would make them."""
+    gaps = (terms - terms[:, :1])[:, 1 :: max(terms.shape[1] // 3, 1)]
+    gaps = (gaps - gaps.mean(axis=0)) / np.maximum(gaps.std(axis=0), np.finfo(float).tiny)
+    explained = np.zeros(gaps.shape[1:])
+    for feature in seen:
+        bins = np.eye(_BINS)[(stats.rankdata(feature, "min").astype(int) - 1) * _BINS // len(feature)]
+        totals = np.tensordot(bins.T / np.sqrt(np.maximum(bins.sum(axis=0), 1))[:, None], gaps, axes=1)
+        explained = np.maximum(explained, np.sum(totals**2, axis=0) / len(feature))
+    return explained.max(axis=0, initial=0) * independent > special.chdtri(_BINS - 1, 0.01)
+
+
+def _for_cell(found: Sequence[Feature], own: Sequence[np.ndarray], cell: int) -> np.ndarray:
+    """Of what is known at every label, its own element, and the mean of all."""
+    return np.array(
+        [*(each.values.data for each in found), *(x for each in own for x in (each[:, cell], each.mean(axis=1)))]
+    )
+
+
+@single_threaded()
+def by_label(problem: Problem, separation: Separation, known: Sequence[str]) -> Informed:
+    spec, levels, score = problem.spec, separation.levels(21), separation.problem.score.name
+    size = SAMPLES_PER_ROUND * separation.cells * math.prod(map(len, levels.values()))
+
+    def thinned(cost: float) -> int:
+        return min(2 ** max(math.ceil(math.log2(cost / _MOST_CELLS)), 0), 128)
+
+    left, can_average = left_unknown(problem, known)
+    if left and can_average and all(spec.dims[name] for name in known):
+        sampling = Sampling(thin=thinned(_INNER * size), averaged=left, inner=_INNER)
+        halves, simulation = separation.terms(score, levels, sampling, HALF)
+        halves = halves[:, :, 0]
+        scored = np.take_along_axis(halves[::-1], halves.argmax(axis=2)[:, :, None], axis=2)[:, :, 0].mean(axis=0)
+        shortfall = float((halves.mean(axis=0).max(axis=1) - scored).mean() * 2 / 3)
+        return _against_fixed(scored, halves.mean(axis=0), simulation.batch, shortfall)
+    sampling = Sampling(range(int(np.clip(_MOST_CELLS // size, 1, 4))), thinned(size))
+    terms, simulation = separation.terms(score, levels, sampling)
+    terms = terms[:, 0]
+    if not left:
+        return _against_fixed(terms.max(axis=1), terms, simulation.batch)
+
+    everywhere = [
+        n
+        for n in known
+        if {*spec.dims[n]} == {*separation.dims} and not spec.functions_of(spec[n]) and n not in spec.labels
+    ]
+    values = problem.simulate(everywhere, {}, sampling).values.values()
+    shape = (len(terms), *separation.axes.values())
+    own = [
+        np.broadcast_to(each.over((each.dims[0], *separation.dims)), shape).reshape(len(terms), -1) for each in values
+    ]
+    found = features.revealed(problem, [name for name in known if name not in everywhere], Options(), sampling)
+    batches, independent = Batches(simulation.batch), independent_samples(problem, known, len(terms))
+    chosen = terms[:, terms.mean(axis=0).argmax(axis=0), np.arange(separation.cells)]
+    unordered = [each.states is not None for each in found] + [False] * (2 * len(own))
+    matters = np.ones(separation.cells, bool) if own else _bears_on(_for_cell(found, own, 0), terms, independent)
+    for cell in np.flatnonzero(matters).tolist():
+        rule = Rule.fit(
+            _for_cell(found, own, cell),
+            terms[..., cell],
+            np.ones(terms.shape[1], bool),
+            batches,
+            independent,
+            unordered,
+        )
+        chosen[:, cell] = terms[np.arange(len(terms)), rule.held_out, cell]
+    result = _against_fixed(chosen, terms, simulation.batch)
+    return replace(result, se=float(np.hypot(result.se, USUAL_MISFIT * result.gain)))
