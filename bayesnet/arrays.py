@@ -116,6 +116,21 @@ class NumpyBackend:
         """stack @ matrix, as one product and not one for each member of the stack."""
         return np.tensordot(stack, matrix, axes=1)
 
+    def pick(self, table: np.ndarray, position: Array) -> Array:
+        return table[np.asarray(position).astype(int)]
+
+    def rank(self, table: np.ndarray, x: Array) -> Array:
+        """How many entries of a rising table lie below x."""
+        return np.searchsorted(table, x)
+
+    def scan(self, step: Callable, sequences: list[Array], state: list[Array], kept: np.ndarray) -> tuple[list, list]:
+        """The last state, and what `step` gave beside it in the kept steps."""
+        found, wanted = [], set(kept.tolist())
+        for index, now in enumerate(zip(*sequences, strict=True)):
+            state, outputs = step(now, state)
+            found += [outputs] * (index in wanted)
+        return state, [np.stack(each) for each in zip(*found, strict=True)]
+
     def cholesky(self, matrix: Array) -> Array:
         """Lower factors. A matrix that has none gives NaN, and spares the rest of its batch."""
         try:

@@ -15,13 +15,15 @@ from bayesnet.decision.problem import range_warnings
 from bayesnet.errors import BayesnetError, suggestion
 from bayesnet.samples import SAMPLE, SAMPLES_PER_ROUND, Sampling, Simulator
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Decision, Evidence, Study
+from bayesnet.spec.nodes import Block, Decision, Evidence, Study
 
 
 def value_node(spec: Spec, name: str) -> Any:
     node = spec[name]
     if isinstance(node, Evidence | Study):
         raise BayesnetError(f"the {node.role} '{name}' is data, not a value; use the node that it measures")
+    if isinstance(node, Block):
+        raise BayesnetError(f"'{name}' is a whole dynamic model; {suggestion('', node.system.members)}")
     return node
 
 
@@ -63,6 +65,8 @@ def read_given(spec: Spec, given: Any) -> dict[str, Named]:
     columns, by_label = {}, {}
     for name, values in given.items():
         value_node(spec, name)
+        if reason := spec.reason_not_to_set(name):
+            raise BayesnetError(reason)
         if name in spec.coords:
             raise BayesnetError(
                 f"'{name}' is a dimension; pick from the result with .sel({name}=...), or ask for new='{name}'"

@@ -18,3 +18,11 @@ _controller = cache(ThreadpoolController)
 def single_threaded() -> Iterator[None]:
     with _controller().limit(limits=1, user_api="blas"):
         yield
+
+
+@cache
+def cores() -> int:
+    """Those that this process may use, within any limit on its container."""
+    from joblib import cpu_count
+
+    return cpu_count()

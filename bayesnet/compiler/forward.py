@@ -20,7 +20,8 @@ from bayesnet.errors import BayesnetError
 from bayesnet.progress import track
 from bayesnet.samples import PLAIN, SAMPLE, Sampling, Simulation
 from bayesnet.spec.dimensions import size_of
-from bayesnet.spec.nodes import Decision, Node, Random, Study
+from bayesnet.spec.nodes import Computed, Decision, Node, Random, Study
+from bayesnet.spec.system import series_of
 from bayesnet.threads import single_threaded
 
 _CELLS_AT_ONCE = 2**19
@@ -86,13 +87,14 @@ class Forward:
 
         watch, position = Watch(self.model), 0
         results: dict[str, Named] = {}
+        steady = self._steady_series(order, given)
         width = max(2 * sampling.inner, len(order) // 100, 1, *(rows_drawn(self.spec, each) for each in studies))
-        width *= max((self.spec.size(node.name) for node in order + in_studies), default=1)
+        width *= max((self.spec.size(each.name) for each in order + in_studies if each.name not in steady), default=1)
         chunks = list(self.chunks(sampling.rounds, draws, repeats, repeats * math.prod(sizes.values()) * width))
         for selection in track(chunks, "Simulating"):
             count = len(selection.draws) * repeats
             own = {name: _for_chunk(value, slice(position, position + count), repeats) for name, value in given.items()}
-            values = self.replay(order, own, selection, watch, sampling)
+            values = self.replay(order, own, selection, watch, sampling, steady)
             with np.errstate(all="ignore"):
                 values |= {each.name: study_summaries(Worlds(self, selection, watch), each, given) for each in studies}
             watch.look_ups(order, values)
@@ -108,6 +110,18 @@ class Forward:
         weights = results.pop(_WEIGHT).data if _WEIGHT in results else None
         return Simulation(results, batch, weights, watch.warnings(), watch.not_finite)
 
+    def _steady_series(self, order: Sequence[Node], given: Mapping[str, Named]) -> Values:
+        """Dynamics that are the same in every sample, with all else that is, solved once."""
+        known, steady = {name for name, each in given.items() if SAMPLE not in each.dims}, []
+        for node in self.spec.of_type(Computed, order):
+            if known.issuperset(node.inputs):
+                known.add(node.name)
+                steady.append(node)
+        if not any(map(series_of, steady)):
+            return {}
+        values = self.replay(steady, given, Selection(0, np.arange(1), 1))
+        return {node.name: values[node.name] for node in steady}
+
     def chunks(self, rounds: range, draws: np.ndarray, repeats: int, cells_per_draw: int) -> Iterator[Selection]:
         step = max(_CELLS_AT_ONCE // cells_per_draw, 1)
         step -= step % BLOCK if step > BLOCK else 0
@@ -122,8 +136,9 @@ class Forward:
         samples: Selection,
         watch: Watch | None = None,
         sampling: Sampling = PLAIN,
+        ready: Values | None = None,
     ) -> Values:
-        values, own_noise = dict(given), dict[str, Callable[[], Named]]()
+        values, own_noise = {**(ready or {}), **given}, dict[str, Callable[[], Named]]()
         averaged = tuple(node.name for node in order if node.name in sampling.averaged)
         for name in averaged:
             own_noise[name] = partial(self.noise.inner_normal, name, averaged, samples, sampling.inner)

@@ -1,11 +1,12 @@
 """The one walk through the graph. What differs between its uses is only where the unknowns come from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from bayesnet.arrays import Array, Backend, Named, Values, evaluate
 from bayesnet.compiler.expansion import expand
+from bayesnet.compiler.solving import solve
 from bayesnet.emulation.emulator import Emulator
 from bayesnet.emulation.processes import Process, Stationary
 from bayesnet.emulation.surrogate import Surrogate
@@ -13,6 +14,7 @@ from bayesnet.kernels import KERNELS
 from bayesnet.spec import nodes
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Function, Node, Random
+from bayesnet.spec.system import series_of
 
 
 class Unknowns(Protocol):
@@ -22,12 +24,21 @@ class Unknowns(Protocol):
     def function(self, node: Function, arguments: list[Named]) -> Named: ...
 
 
-def replay(xp: Backend, order: Iterable[Node], values: Values, unknowns: Unknowns) -> Values:
+def replay(xp: Backend, order: Sequence[Node], values: Values, unknowns: Unknowns) -> Values:
     """Add each node that `values` lacks. Decisions must be there already."""
     for node in order:
         if node.name in values:
             continue
-        if isinstance(node, Computed):
+        if series := series_of(node):
+            ready = [
+                each.name
+                for each in order
+                if each.name not in values
+                and getattr(series_of(each), "system", None) is series.system
+                and all(name in values for name in each.inputs)
+            ]
+            values |= solve(xp, series.system, ready, values)
+        elif isinstance(node, Computed):
             values[node.name] = evaluate(xp, node.expression, values)
         elif isinstance(node, Function):
             values[node.name] = unknowns.function(node, [evaluate(xp, each, values) for each in node.expressions])

@@ -1,6 +1,6 @@
 """The PyTensor twin of the NumPy backend."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,7 +16,7 @@ from bayesnet.compiler import pymc_families
 from bayesnet.spec.distribution import Distribution
 
 _SPELLINGS = {"equal": "eq", "not_equal": "neq", "less": "lt", "less_equal": "le", "greater": "gt",
-              "greater_equal": "ge", "subtract": "sub"}  # fmt: skip
+              "greater_equal": "ge", "subtract": "sub", "multiply": "mul"}  # fmt: skip
 
 
 class BlackBox(Op):
@@ -78,6 +78,22 @@ class TensorBackend:
 
     def times(self, stack: Array, matrix: Array) -> Array:
         return stack @ matrix
+
+    def pick(self, table: np.ndarray, position: Array) -> Array:
+        return self.number(table)[position.astype("int64")]
+
+    def rank(self, table: np.ndarray, x: Array) -> Array:
+        return pt.searchsorted(self.number(table), x.ravel()).reshape(x.shape) if len(table) else pt.zeros_like(x)
+
+    def scan(self, step: Callable, sequences: list[Array], state: list[Array], kept: np.ndarray) -> tuple[list, list]:
+        def flat_step(*arguments: Array) -> list[Array]:
+            after, outputs = step(arguments[: len(sequences)], arguments[len(sequences) :])
+            return [*(pt.specify_shape(new, old.type.shape) for new, old in zip(after, state, strict=True)), *outputs]
+
+        count = len(step([each[0] for each in sequences], state)[1])
+        found = pytensor.scan(flat_step, sequences, [*state, *[None] * count], return_updates=False)
+        found = found if isinstance(found, list) else [found]
+        return [each[-1] for each in found[: len(state)]], [each[kept] for each in found[len(state) :]]
 
     def cholesky(self, matrix: Array) -> Array:
         return pt.linalg.cholesky(matrix)

@@ -21,6 +21,7 @@ STYLES: dict[Role, dict[str, str]] = {
     Role.PARAMETER: {"shape": "ellipse", "fillcolor": "#d6e6f5"},
     Role.CHANCE: {"shape": "ellipse", "fillcolor": "#fdf0c8"},
     Role.SUBMODEL: {"shape": "ellipse", "peripheries": "2", "fillcolor": "#ffffff"},
+    Role.DYNAMICS: {"shape": "box3d", "fillcolor": "#ffffff"},
     Role.EMULATOR: {"shape": "ellipse", "peripheries": "2", "fillcolor": "#e6dcf0"},
     Role.DISCREPANCY: {"shape": "ellipse", "fillcolor": "#e6dcf0"},
     Role.OBSERVATION: {"shape": "ellipse", "fillcolor": "#c9cdd2"},

@@ -9,6 +9,7 @@ import numpy as np
 from bayesnet.errors import Fault, listing
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Distributed, Evidence, Function, Node, Observation, Random, Role, Study
+from bayesnet.spec.system import series_of
 
 
 def _fault(node: Node, message: str) -> Fault:
@@ -21,7 +22,9 @@ def cycles(spec: Spec) -> Iterator[Fault]:
         if len(component) > 1 or spec.graph.has_edge(first, first):
             ring = [source for source, _ in nx.find_cycle(spec.graph.subgraph(component), first)]
             path = " -> ".join([*ring, ring[0]])
-            yield _fault(spec[ring[0]], f"these nodes form a cycle: {path}; remove one of its links")
+            is_feedback = any(series_of(spec[name]) for name in ring)
+            advice = "for feedback, move them all into one dynamic model" if is_feedback else "remove one of its links"
+            yield _fault(spec[ring[0]], f"these nodes form a cycle: {path}; {advice}")
 
 
 def faults(spec: Spec) -> Iterator[Fault]:
@@ -119,6 +122,21 @@ def doubts(spec: Spec) -> Iterator[Fault]:
                 node,
                 "these data teach nothing, since no parameter is above them; if one unknown holds for all of "
                 "their rows and for the future, list it under parameters",
+            )
+        in_rows = spec.replayed_in_rows(node.inputs, node.given)
+        read = {each.name for each in spec.replayed_in_rows(each.name for each in in_rows if series_of(each))}
+        if fresh := sorted(name for name in read & chances(node) if len(node.values) > 1):
+            yield _fault(
+                node,
+                f"the chance node '{fresh[0]}' drives the dynamics, and is drawn afresh for each row, so each row "
+                "is a history of its own; if the rows saw one history, make it a parameter",
+            )
+        cases = [name for name in read & node.given.keys() if len(np.unique(node.given[name])) > 1]
+        if cases and any(getattr(each, "is_process_noise", False) for each in in_rows):
+            yield _fault(
+                node,
+                f"rows with different {cases[0]} share one path of process noise; if they are separate histories, "
+                "give the stocks a dimension for them",
             )
         for name in node.given:
             above = {

@@ -9,7 +9,7 @@ from bayesnet.spec import schema
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Abandoned, Entry, describe
 from bayesnet.spec.parser import NUMBERS
-from bayesnet.spec.sections import SECTIONS, coords, modules
+from bayesnet.spec.sections import SECTIONS, coords, dynamics, modules
 from bayesnet.spec.sections.branches import read_states
 
 _RESERVED = {"chain": "ArviZ", "draw": "ArviZ", **dict.fromkeys(NUMBERS, "the formula language")}
@@ -20,6 +20,7 @@ _MAPPINGS = ("coords", "modules", *SECTIONS)
 
 def declare(draft: Draft, root: Entry) -> None:
     _declare_spec(draft, root)
+    dynamics.declare_time(draft)
     settings = dict(root["set"].children()) if isinstance(root["set"].value, dict) else {}
     scenarios = root["scenarios"].value if isinstance(root["scenarios"].value, dict) else {}
     if isinstance(name := root["scenario"].value, str):

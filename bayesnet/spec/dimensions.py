@@ -71,9 +71,9 @@ class Along(Shaping):
     over: Dims = ()
     settings: Mapping[str, Formula] = field(default_factory=dict)
     axes: Mapping[str, States] = field(default_factory=dict)  # those that it works along
-    positions: tuple[int, ...] = ()  # that `at` picks, that `until` stops at, or that `lag` moves by
+    positions: tuple[int, ...] = ()  # that `at` picks, that `until` stops at, or that `lag` or `roll` moves by
     matrix: np.ndarray | None = None  # that `mix` multiplies by
-    kept: Dims = ()  # along which a sum gives its terms, each times their number
+    kept: Dims = ()  # along which a sum gives its terms, each times their number; or the new name, for `relabel`
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -96,7 +96,9 @@ class Along(Shaping):
     def dims_from(self, inputs: Dims) -> Dims:
         if self.function == "until":
             return tuple(dict(zip(self.axes, self.shortened, strict=True)).get(dim, dim) for dim in inputs)
-        keeps_all = self.function in ("cumsum", "lag", "mix")
+        if self.function == "relabel":
+            return tuple(self.kept[0] if dim in self.axes else dim for dim in inputs)
+        keeps_all = self.function in ("cumsum", "lag", "roll", "mix")
         return tuple(
             dim for dim in dict.fromkeys([*inputs, *self.kept]) if keeps_all or dim in self.kept or dim not in self.axes
         )
@@ -127,11 +129,15 @@ class Along(Shaping):
                 summed = tuple(axis for axis, dim in enumerate(along) if dim not in self.kept)
                 return Named((data * xp.number(self._weights())[tail]).sum(axis=summed), (*self.kept, *others))
             case "min" | "max":
-                return Named(getattr(data, self.function)(axis=front), others)
+                return Named(getattr(xp, self.function)(data, axis=front), others)
             case "at":
                 return Named(data[self.positions], others)
             case "until":
                 return Named(data[tuple(slice(each + 1) for each in self.positions)], (*self.shortened, *others))
+            case "roll":
+                data = data[np.roll(np.arange(sizes[0]), self.positions[0])]
+            case "relabel":
+                return Named(data, (*self.kept, *others))
             case "cumsum":
                 data = xp.cumsum(data, axis=0)
             case "mix":

@@ -12,7 +12,7 @@ from bayesnet.errors import Fault, suggestion
 from bayesnet.spec.entry import Abandoned, Entry, describe
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.graph import Module, Spec
-from bayesnet.spec.nodes import Node, Random, Role
+from bayesnet.spec.nodes import Block, Node, Random, Role
 from bayesnet.spec.states import States
 
 type Finisher = Callable[[Spec], None]
@@ -55,6 +55,10 @@ class Draft:
     @property
     def unread_modules(self) -> dict[str, Entry]:
         return {str(each.node): each for each in self.pymc_modules if each.node not in each.document.interfaces}
+
+    @property
+    def of_dynamics(self) -> list[Block]:
+        return [each for each in self.nodes.values() if isinstance(each, Block)]
 
     def siblings(self, entry: Entry) -> dict[str, Entry]:
         """The other nodes of its section, by the names that it knows them by."""

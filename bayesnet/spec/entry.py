@@ -33,6 +33,7 @@ class Scope:
 
     prefix: str = ""
     coords: set[str] = field(default_factory=set)
+    members: dict[str, str] = field(default_factory=dict)  # inside a dynamic model, its own whole names
     # Every use of a name, to be checked once all nodes are known.
     references: list[tuple[str, Location, "Entry"]] = field(default_factory=list)
     hoisted: dict[str, tuple[Along, Location, "Entry"]] = field(default_factory=dict)
@@ -94,7 +95,7 @@ class Entry:
         return self.qualified(name)
 
     def qualified(self, name: str) -> str:
-        return name if name in self.scope.coords else f"{self.scope.prefix}{name}"
+        return name if name in self.scope.coords else self.scope.members.get(name, f"{self.scope.prefix}{name}")
 
     @property
     def own_name(self) -> str:

@@ -91,5 +91,7 @@ FUNCTIONS: dict[str, Function] = {
 ALONG: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("min", "max", "sum", "mean", "integral", "final", "cumsum", "at"), ()),
     "lag": ("steps", "fill"),
+    "roll": ("steps",),
+    "relabel": ("to",),
     "discount": ("rate",),
 }

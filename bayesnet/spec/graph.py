@@ -31,6 +31,7 @@ from bayesnet.spec.nodes import (
 )
 from bayesnet.spec.sources import Source
 from bayesnet.spec.states import States, element_name
+from bayesnet.spec.system import series_of
 
 
 @dataclass
@@ -98,7 +99,9 @@ class Spec:
     @cached_property
     def rank(self) -> dict[str, int]:
         """Parents before children. Ties go by name, so that reordering a spec changes no result."""
-        return {name: index for index, name in enumerate(nx.lexicographical_topological_sort(self.graph))}
+        # Series wait as long as they can, so that all those of one dynamic model are solved together.
+        order = nx.lexicographical_topological_sort(self.graph, lambda name: (bool(series_of(self[name])), name))
+        return {name: index for index, name in enumerate(order)}
 
     def __getitem__(self, name: str) -> Node:
         if not isinstance(name, str):
@@ -150,6 +153,12 @@ class Spec:
         """As users know them: some are computed from raw randomness, which is left out."""
         every = [node for node in self.upstream(self.nodes) if node.role is Role.PARAMETER]
         return [node for node in every if not (isinstance(node, Random) and node.is_raw)]
+
+    def reason_not_to_set(self, name: str) -> str | None:
+        """The stocks of a dynamic model would not see a value that was given to one of its series."""
+        if not series_of(self[name]):
+            return None
+        return f"'{name}' is worked out inside a dynamic model, so it cannot be set; set a node that it reads"
 
     def unknowns_in(self, module: str) -> set[str]:
         inside = [node for node in self.nodes.values() if node.name.startswith(f"{module}.")]

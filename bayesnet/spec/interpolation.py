@@ -16,16 +16,18 @@ class Lookup:
     xs: np.ndarray  # rising
     ys: np.ndarray
     outside: str | None  # hold or extend; None holds too, and warns
+    distortion: Formula | None = None  # a factor, which varies with the argument
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.argument.names
+        return (self.distortion or self.argument).names
 
     def evaluate(self, xp: Backend, values: Mapping[str, Array]) -> Array:
-        x, xs, ys = self.argument.evaluate(xp, values), xp.number(self.xs), xp.number(self.ys)
-        inside = x if self.outside == "extend" else xp.minimum(xp.maximum(x, xs[0]), xs[-1])
-        piece = xp.searchsorted(xs[1:-1], inside.ravel()).reshape(inside.shape) if len(self.xs) > 2 else 0
-        return ys[piece] + (inside - xs[piece]) * xp.number(np.diff(self.ys) / np.diff(self.xs))[piece]
+        x, xs, ys = self.argument.evaluate(xp, values), self.xs, self.ys
+        inside = x if self.outside == "extend" else xp.minimum(xp.maximum(x, xp.number(xs[0])), xp.number(xs[-1]))
+        piece = xp.rank(xs[1:-1], inside)
+        found = xp.pick(ys, piece) + (inside - xp.pick(xs, piece)) * xp.pick(np.diff(ys) / np.diff(xs), piece)
+        return found * self.distortion.evaluate(xp, values) if self.distortion else found
 
     def degree(self, of: Mapping[str, Degree]) -> Degree:
         return any_use_is_nonlinear(self.names, of)

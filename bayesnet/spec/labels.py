@@ -10,6 +10,7 @@ from bayesnet.spec.interpolation import Lookup
 from bayesnet.spec.nodes import Computed, Evidence, Role, Study
 from bayesnet.spec.python_call import PythonCall
 from bayesnet.spec.states import States, Table
+from bayesnet.spec.system import series_of
 
 type Labels = tuple[str, ...] | None  # None for a number
 
@@ -79,6 +80,10 @@ def check_labels(spec: Spec) -> Iterator[Fault]:
     """Also records the labels of each node that has them."""
     for node in spec.upstream(spec.nodes):
         try:
+            if series := series_of(node):
+                member = series.system.members[series.member]
+                for each in filter(None, [member.expression, getattr(member, "change", None)]):
+                    require_number(each, spec.labels)
             if isinstance(node, Computed) and node.role in (Role.SUBMODEL, Role.CONSTANT, Role.DECISION):
                 if found := labels_of(node.expression, spec.labels):
                     spec.labels[node.name] = States(found)

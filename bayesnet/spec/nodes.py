@@ -12,6 +12,7 @@ from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.formula import Expression, Formula
 from bayesnet.spec.sources import Source
 from bayesnet.spec.states import State, States
+from bayesnet.spec.system import System
 
 
 class Role(StrEnum):
@@ -19,6 +20,7 @@ class Role(StrEnum):
     PARAMETER = "parameter"
     CHANCE = "chance"
     SUBMODEL = "submodel"
+    DYNAMICS = "dynamic model"
     EMULATOR = "emulator"
     DISCREPANCY = "discrepancy"
     OBSERVATION = "observation"
@@ -93,6 +95,18 @@ class Coordinate(Computed):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Block(Node):
+    """A dynamic model. It has no value itself, and owns a node for each stock and flow."""
+
+    system: System
+
+    @property
+    def definition(self) -> str:
+        times = self.system.times
+        return f"from {times[0]:g} to {times[-1]:g} in steps of {self.system.step:g} ({self.system.method})"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Unread(Node):
     """A variable of a PyMC module whose code has not been run."""
 
@@ -128,6 +142,7 @@ class Random(Distributed):
 
     is_range: bool = False
     is_raw: bool = False  # only the randomness of other parameters or chance nodes, which are computed from it
+    is_process_noise: bool = False
 
     @property
     def outcomes(self) -> int | None:

@@ -14,7 +14,7 @@ from bayesnet.spec.draft import Draft, Finisher
 from bayesnet.spec.entry import Abandoned, Entry, describe
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.labels import check_labels
-from bayesnet.spec.nodes import Computed, Role, Unread
+from bayesnet.spec.nodes import Block, Computed, Role, Unread
 from bayesnet.spec.sections import SECTIONS, decisions, dependence, modules, pymc_modules
 from bayesnet.spec.sections.coords import read_dims
 
@@ -124,10 +124,18 @@ def _loosen_constants(draft: Draft, spec: Spec) -> None:
 def _check_references(draft: Draft, root: Entry) -> None:
     labels = {label for states in draft.states.values() for label in states.labels}
     for name, location, user in root.scope.references:
-        if name in draft.nodes or draft.is_abandoned(name):
+        if (name in draft.nodes and not isinstance(draft.nodes[name], Block)) or draft.is_abandoned(name):
             continue
         prefix = user.scope.prefix
         local = name.removeprefix(prefix)
+        if name in draft.nodes:
+            first = next(each for each in draft.nodes if each.startswith(f"{name}.")).removeprefix(prefix)
+            message = (
+                f"'{local}' is a whole dynamic model; name a stock or a flow, such as "
+                f"{'.'.join(first.split('.')[: local.count('.') + 2])}"
+            )
+            root.document.faults.append(Fault(location, user.node, message))
+            continue
         if local in labels:
             advice = f'if you mean the label, quote it: "{local}"'
         elif name in draft.declared or name in draft.modules:
@@ -145,6 +153,7 @@ def _check_references(draft: Draft, root: Entry) -> None:
             visible = [
                 each.removeprefix(prefix) for each in (*shown, *sorted(draft.abandoned)) if each.startswith(prefix)
             ]
+            visible += user.scope.members
             advice = suggestion(local, visible) if visible else "define it in a section"
         root.document.faults.append(Fault(location, user.node, f"unknown node '{local}'; {advice}"))
 

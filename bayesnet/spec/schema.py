@@ -121,12 +121,20 @@ class Constraint(Described):
     probability: Number = Field(1, gt=0, le=1)
 
 
+class Distortion(Strict):
+    first: Text = 1
+    peak: Text = 1
+    last: Text = 1
+    at: Text | None = None
+
+
 class Lookup(Strict):
     of: Text
     data: Data
     x: Text = "x"
     y: Text = "y"
     outside: Literal["hold", "extend"] | None = None
+    distortion: Distortion | None = None
 
 
 class Submodel(Computed):
@@ -135,6 +143,37 @@ class Submodel(Computed):
     python: str | None = None
     inputs: dict[str, Text] | list[str] | None = None
     vectorized: bool = True
+
+
+class Time(Strict):
+    start: Number
+    stop: Number
+    step: Number
+
+
+class Stock(Described):
+    initial: Text | list[Any] | dict[Any, Any]
+    rate: Text | None = None
+    next: Text | None = None
+    noise: Text | None = None
+
+
+class Flow(Submodel):
+    smooth: Text | None = None
+    delay: Text | None = None
+    time: Text | None = None
+    order: Annotated[int, Field(ge=1, le=200)] | Literal["fixed"] = 1
+    initial: Text | None = None
+    trigger: Text | None = None
+    lasting: Text | None = Field(None, alias="for")
+    until: Text | None = None
+
+
+class Dynamics(Described):
+    time: Time
+    method: Literal["euler", "rk4", "discrete"]
+    stocks: dict[Any, Stock] = Field(min_length=1)
+    flows: dict[Any, Flow | Text] | None = None
 
 
 class Design(Strict):

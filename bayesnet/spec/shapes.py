@@ -1,16 +1,18 @@
 """Work out the dimensions of every node, and settle what each operation along one works on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from bayesnet.arrays import Shaping
 from bayesnet.errors import Fault, listing, suggestion
 from bayesnet.spec.dimensions import Along, Cells, Dims, size_of
-from bayesnet.spec.formula import Formula, Label
+from bayesnet.spec.formula import Expression, Formula, Label
 from bayesnet.spec.graph import Spec, dims_of
 from bayesnet.spec.nodes import Computed, Constraint, Criterion, Node, Random, Role, Rowed
 from bayesnet.spec.states import States
+from bayesnet.spec.system import TIME, Series, Stock, series_of
 
 MOST_CELLS = 1_000_000
 _OVER_ALL = ("sum", "mean", "min", "max")
@@ -89,12 +91,40 @@ def _settled(spec: Spec, along: Along, dims: Dims) -> Along | Cells:
         positions = tuple(_position(spec, dim, each) for dim, each in picks.items())
     elif function == "final":
         function, positions = "at", (len(first) - 1,)
-    elif function == "lag":
+    elif function == "relabel":
+        new = str(settings["to"].bare_name) if "to" in settings else ""
+        if spec.coords.get(new) != first or new in dims:
+            raise ShapeError(f"write relabel(x, to=DIMENSION), with a new dimension that has the labels of {over[0]}")
+        return replace(along, axes=axes, kept=(new,), settings={})
+    elif function in ("lag", "roll"):
         steps = spec.settle_now(settings.pop("steps", Formula.of_number(1)))
         if steps is None or steps % 1 or ("fill" in settings and spec.settle_now(settings["fill"]) is None):
-            raise ShapeError("lag takes a whole number of steps, and one number or constant to fill with")
-        positions = (int(np.clip(steps, -len(first), len(first))),)
+            raise ShapeError(f"{function} takes a whole number of steps, and one number or constant to fill with")
+        positions = (int(np.clip(steps, -len(first), len(first)) if function == "lag" else steps % len(first)),)
     return replace(along, function=function, axes=axes, positions=positions, settings=settings)
+
+
+def _settle_members(spec: Spec, series: Series, found: Mapping[str, Dims]) -> None:
+    """Inside a dynamic model there is only the present, so nothing runs over time."""
+    system = series.system
+
+    def dims_in(expression: Expression) -> Dims:
+        every = (dim for name in expression.names for dim in system.dims.get(name, found.get(name, ())))
+        inherited = tuple(dim for dim in dict.fromkeys(every) if dim != TIME)
+        return expression.dims_from(inherited) if isinstance(expression, Shaping) else inherited
+
+    new = [name for name in series.members if name not in system.dims]
+    for name in new:
+        member = system.members[name]
+        if isinstance(along := member.expression, Along):
+            member = replace(member, expression=_settled(spec, along, dims_in(along.argument)))
+        system.members[name] = member
+        system.dims[name] = tuple(dict.fromkeys([*member.dims, *dims_in(member.expression)]))
+    for name, stock in ((name, each) for name in new if isinstance(each := system.members[name], Stock)):
+        needed = [*system.dims[name], *dims_in(stock.change), *(dims_in(stock.noise) if stock.noise else ())]
+        if extra := [dim for dim in needed if dim not in (stock.dims if stock.noise else system.dims[name])]:
+            own = name.removeprefix(f"{system.name}.").partition(".")[0]
+            raise ShapeError(f"'{own}' varies over {extra[0]}; give it 'dims: [{', '.join(dict.fromkeys(needed))}]'")
 
 
 def _check(spec: Spec, node: Node, dims: Dims, inherited: Dims, flexible: bool) -> None:
@@ -134,6 +164,8 @@ def settle(spec: Spec, flexible: set[str]) -> Iterator[Fault]:
                         settled.shortened, settled.axes.values(), settled.positions, strict=True
                     ):
                         spec.coords[name] = States(labels.labels[: stop + 1])
+            if series := series_of(node):
+                _settle_members(spec, series, found)
             inherited = tuple(dict.fromkeys(dim for name in node.inputs for dim in found[name]))
             if chance := getattr(node, "of_chance", None):
                 inherited = found.get(chance, inherited)

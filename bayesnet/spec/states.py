@@ -78,7 +78,7 @@ class States:
 
 def _take(xp: Backend, table: np.ndarray, position: Array) -> Array:
     missing = xp.isnan(position)
-    return xp.where(missing, np.nan, xp.number(table)[xp.where(missing, 0, position).astype("int64")])
+    return xp.where(missing, np.nan, xp.pick(table, xp.where(missing, 0, position)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from bayesnet.spec.formula import Call, Expression, Formula, Leaf, Name
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Distributed, Node
 from bayesnet.spec.states import Table
+from bayesnet.spec.system import Stock, series_of
 
 type Unit = Mapping[str, float] | None  # the power of each unit as it was written; None where it is not known
 
@@ -176,7 +177,10 @@ def _check_node(draft: Draft, node: Node, units: dict[str, Unit]) -> None:
                 require_alike(found, units[node.name], f"'{argument.text}'", f"'{node.name}'")
                 units[node.name] = units[node.name] or found
     elif isinstance(node, Computed):
-        found = unit_of(node.expression, units)
+        series = series_of(node)
+        found = unit_of(series.system.members[series.member].expression if series else node.expression, units)
+        if series and isinstance(stock := series.system.members[series.member], Stock):
+            unit_of(stock.change, units)  # for the terms of a rate that do not agree
         what = f"'{node.definition}'" if len(node.definition) < 60 else "its formula"
         require_alike(
             found, declared, what, f"the input '{node.name}'" if node.name in draft.wired else f"'{node.name}'"
@@ -198,7 +202,10 @@ def _check_node(draft: Draft, node: Node, units: dict[str, Unit]) -> None:
 
 
 def check(draft: Draft, spec: Spec) -> Iterator[Fault]:
-    units: dict[str, Unit] = {}
+    # The members of a dynamic model read each other in any order.
+    units: dict[str, Unit] = {
+        name: {node.unit.strip(): 1} for name, node in spec.nodes.items() if node.unit and series_of(node)
+    }
     for node in spec.upstream(spec.nodes):
         try:
             _check_node(draft, node, units)

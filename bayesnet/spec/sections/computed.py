@@ -8,6 +8,7 @@ from bayesnet.spec.entry import Entry
 from bayesnet.spec.formula import Expression, Formula
 from bayesnet.spec.interpolation import Lookup
 from bayesnet.spec.nodes import Computed, Role
+from bayesnet.spec.parser import combine
 from bayesnet.spec.python_call import PythonCall
 from bayesnet.spec.sections.branches import read_branches
 from bayesnet.spec.sheet import read_sheet
@@ -53,7 +54,19 @@ def _lookup(entry: Entry) -> Lookup:
         raise entry["data"].fault("a look-up table needs two points or more")
     entry.value["data"] = sheet.used
     text = f"{headers[1]} at {headers[0]} = {argument.text}, between {len(rows)} points"
-    return Lookup(text, argument, xs[rows], ys[rows], entry["outside"].value)
+    distortion = _distortion(entry["distortion"], argument, xs[rows]) if entry["distortion"] else None
+    return Lookup(
+        text + ", distorted" * bool(distortion), argument, xs[rows], ys[rows], entry["outside"].value, distortion
+    )
+
+
+def _distortion(entry: Entry, argument: Formula, xs: np.ndarray) -> Formula:
+    """Hearne's: a factor that runs in straight lines from the table's first point, through a peak, to its last."""
+    defaults = {"first": 1, "peak": 1, "last": 1, "at": (xs[0] + xs[-1]) / 2}
+    terms = {key: entry[key].formula() if entry[key] else Formula.of_number(each) for key, each in defaults.items()}
+    low, high, hair = float(xs[0]), float(xs[-1]), float(1e-9 * (xs[-1] - xs[0]))
+    places = f"{low}, clip(at, {low + hair}, {high - hair}), {high}"
+    return combine(f"interp(x, [{places}], [first, peak, last])", x=argument, **terms)
 
 
 def _is_single(entry: Entry) -> bool:

@@ -42,6 +42,8 @@ def check_given(spec: Spec, entry: Entry, node: Node) -> None:
         name = entry.qualified(key)
         if key == entry["of"].value and not entry["noise"]:
             at.fault(f"'{name}' is what is observed, so it cannot be given too", at.key_location)
+        elif reason := spec.reason_not_to_set(name):
+            at.fault(reason, at.key_location)
         elif name in above - reaching:
             at.fault(
                 f"'{name}' reaches these rows only through a parameter, which has one value for all of them; "

@@ -47,7 +47,7 @@ def _observation(draft: Draft, entry: Entry, role: Role) -> Evidence:
         values=rows.values,
         table=rows.table,
         given=given,
-        at=rows.at(draft, entry["at"]),
+        at=rows.at(draft, entry["at"], given),
         cut=bool(entry["cut"].value),
         correlation=_correlation(draft, entry["correlation"], distribution, rows) if entry["correlation"] else None,
     )
@@ -110,14 +110,15 @@ def _acceptance(draft: Draft, entry: Entry, role: Role) -> Evidence:
     weights = rows.beside(entry["weights"]) if entry["weights"] else np.ones(len(rows.values))
     if (weights < 0).any() or not weights.any():
         raise entry["weights"].fault("weights must be 0 or more, and not all 0")
-    fields |= {"simulated": entry["of"].formula(), "statistic": statistic, "given": rows.given(draft, entry["given"])}
+    given = rows.given(draft, entry["given"])
+    fields |= {"simulated": entry["of"].formula(), "statistic": statistic, "given": given}
     return draft.add(
         Acceptance,
         entry,
         role,
         values=rows.values,
         weights=weights / weights.sum(),
-        at=rows.at(draft, entry["at"]),
+        at=rows.at(draft, entry["at"], given),
         **fields,
     )
 

@@ -8,9 +8,12 @@ import numpy as np
 from bayesnet.errors import listing
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Abandoned, Entry
+from bayesnet.spec.formula import Formula
+from bayesnet.spec.nodes import Computed, Role
 from bayesnet.spec.sections.coords import dimension
 from bayesnet.spec.sheet import Sheet, read_sheet
 from bayesnet.spec.states import States
+from bayesnet.spec.system import BETWEEN, TIME
 
 
 @dataclass
@@ -75,11 +78,14 @@ class Rows:
             raise Abandoned
         return given
 
-    def at(self, draft: Draft, entry: Entry) -> dict[str, np.ndarray]:
+    def at(self, draft: Draft, entry: Entry, given: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The position of each row along each dimension, from a column or one label for all."""
         positions = {}
         for key, source in entry.children():
             labels = draft.coords[dimension(draft, source, key)]
+            if key == TIME and draft.of_dynamics and self.sheet.has(source.value):
+                positions[key] = self._times(draft, source, labels.values, given)
+                continue
             if not self.sheet.has(source.value) and (position := labels.find(source.as_typed)) is not None:
                 source.replace_with(labels.labels[position])
                 positions[key] = np.full(len(self.values), position)
@@ -89,6 +95,23 @@ class Rows:
             self.blame(np.isnan(found), "this is missing beside a measurement; fill it in", column)
             positions[key] = found.astype(int)
         return positions
+
+    def _times(self, draft: Draft, entry: Entry, labels: np.ndarray, given: dict[str, np.ndarray]) -> np.ndarray:
+        """The label at or before each row. For rows between two labels, how far they lie is added to `given`."""
+        times, column = self.beside(entry), self.sheet.column(entry.value, entry)
+        hair = 1e-6 * np.diff(labels).min()
+        outside = (times < labels[0] - hair) | (times > labels[-1] + hair)
+        span = f"{labels[0]:g} to {labels[-1]:g}"
+        self.blame(outside, f"this lies outside the time span, {span}; widen the span, or remove the row", column)
+        before = np.searchsorted(labels, times + hair) - 1
+        past = np.where(times - labels[before] > hair, times - labels[before], 0)
+        if any(each.system.method == "discrete" for each in draft.of_dynamics):
+            self.blame(past > 0, "this lies between two steps of a model in discrete time; round it to one", column)
+        if past.any():
+            given[BETWEEN] = past / np.append(np.diff(labels), 1)[before]
+            fields = {"role": Role.CONSTANT, "location": entry.location, "owner": TIME}
+            draft.nodes[BETWEEN] = Computed(name=BETWEEN, expression=Formula.of_number(0), **fields)  # type: ignore[arg-type]
+        return before
 
     def blame(self, wrong: np.ndarray, message: str, column: int | None = None) -> None:
         """Refuse the rows where `wrong` holds. `{value}` in the message stands for the measurement."""

@@ -1,0 +1,135 @@
+"""A traced step, with its registers allotted, and the packing of a batch for the machine."""
+
+import math
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from bayesnet.arrays import Named, Values
+from bayesnet.compiler import machine
+from bayesnet.compiler.instructions import Op
+from bayesnet.compiler.stepping import WHEN, State, Stepper
+from bayesnet.compiler.tracing import Tracer, Value, cells_of
+from bayesnet.spec.dimensions import Dims, size_of
+from bayesnet.threads import cores
+
+_WORTH_A_THREAD = 4_000_000  # operations
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Values with dimensions, as consecutive rows of one table."""
+
+    axes: Mapping
+
+    @property
+    def rows(self) -> dict:
+        ends = np.cumsum([size_of(each) for each in self.axes.values()], dtype=int).tolist()
+        return {key: slice(end - size_of(each), end) for (key, each), end in zip(self.axes.items(), ends, strict=True)}
+
+    def empty(self, *shape: int) -> np.ndarray:
+        return np.empty((sum(map(size_of, self.axes.values())), *shape))
+
+    def traced(self, tracer: Tracer, op: Op) -> dict:
+        return {key: cells_of(tracer, op, rows.start, self.axes[key]) for key, rows in self.rows.items()}
+
+    def write(self, tracer: Tracer, op: Op, values: Mapping) -> None:
+        for key, rows in self.rows.items():
+            cells = np.broadcast_to(values[key].over(tuple(self.axes[key])), [*self.axes[key].values()])
+            for row, cell in enumerate(cells.flat, start=rows.start):
+                tracer.emit(op, tracer.held(cell), row=row, moves=True)
+
+    def unpacked(self, table: np.ndarray, rest: Mapping[str, int]) -> dict:
+        return {
+            key: Named(table[rows].reshape([*self.axes[key].values(), *rest.values()]), (*self.axes[key], *rest))
+            for key, rows in self.rows.items()
+        }
+
+    def packed(self, values: Mapping, rest: Mapping[str, int], *shape: int) -> np.ndarray:
+        table = self.empty(*shape)
+        for key, place in self.unpacked(table, rest).items():
+            place.data[...] = values[key].over(place.dims)
+        return table
+
+
+def _allotted(tracer: Tracer) -> tuple[np.ndarray, int]:
+    """Instructions on few registers, so that they stay in the nearest cache. None writes to one that it reads."""
+    listed = [*tracer.once, *tracer.each_step]
+    needed, kept = set[Value](), []
+    for each in reversed(listed):
+        if each[0] in (Op.KEEP, Op.RECORD) or each[1] in needed:
+            needed.update(each[2])
+            kept.append(each)
+    kept.reverse()
+    last_use = {value: index for index, (_, _, arguments, _) in enumerate(kept) for value in arguments}
+    lasting = {value for _, result, arguments, _ in kept for value in arguments if result.moves and not value.moves}
+    registers, free, count, code = dict[Value, int](), list[int](), 0, []
+    for index, (op, result, arguments, row) in enumerate(kept):
+        if not free:
+            free, count = [count], count + 1
+        registers[result] = free.pop()
+        code.append([op, registers[result], *[*(registers[each] for each in arguments), 0, 0, 0][:3], row])
+        ended = (each for each in dict.fromkeys([*arguments, result]) if last_use.get(each, index) == index)
+        free += [registers[each] for each in ended if each not in lasting]
+    return np.array(code, dtype=np.uint32), sum(not result.moves for _, result, _, _ in kept)
+
+
+@dataclass(frozen=True)
+class Program:
+    stepper: Stepper
+    state: Layout
+    steady: Layout
+    moving: Layout
+    wanted: Layout
+    code: np.ndarray
+    loop_start: int
+    pool: np.ndarray
+    timetable: np.ndarray
+
+    @classmethod
+    def of(cls, stepper: Stepper, tracer: Tracer, inputs: Mapping[str, Dims], constants: Values) -> "Program":
+        grid, coords = stepper.system.grid, stepper.system.coords
+        axes = {name: {dim: len(coords[dim]) for dim in dims if dim != WHEN} for name, dims in inputs.items()}
+        moving = Layout({name: each for name, each in axes.items() if WHEN in inputs[name]})
+        steady = Layout({name: each for name, each in axes.items() if name not in {*moving.axes, *constants}})
+        state = Layout(
+            {(name, cell): stepper.axes(name) for name in stepper.stocks for cell in range(stepper.cells(name))}
+        )
+        wanted = Layout({name: stepper.axes(name) for name in stepper.wanted})
+        values = constants | steady.traced(tracer, Op.STEADY) | moving.traced(tracer, Op.MOVING)
+        after, members = stepper.step(tracer, state.traced(tracer, Op.STATE), values, Named(Value(tracer, grid)))
+        wanted.write(tracer, Op.RECORD, members)
+        state.write(tracer, Op.KEEP, after)
+        tables = np.array(tracer.pool, dtype=float), np.array(tracer.timetable).reshape(-1, len(grid))
+        return cls(stepper, state, steady, moving, wanted, *_allotted(tracer), *tables)
+
+    def run(self, state: State, inputs: Values, steps: np.ndarray, kept: np.ndarray) -> tuple[State, Values]:
+        every = [*inputs.values(), *state.values()]
+        sizes = dict.fromkeys(self.stepper.batch_dims(*every), 1)
+        for each in every:
+            sizes |= {d: size for d, size in zip(each.dims, np.shape(each.data), strict=True) if sizes.get(d) == 1}
+        runs, slots = math.prod(sizes.values()), np.full(len(steps), -1)
+        slots[kept] = np.arange(len(kept))
+        levels, series = self.state.packed(state, sizes, runs), self.wanted.empty(len(kept), runs)
+        steady = self.steady.packed(inputs, sizes, runs)
+        moving = self.moving.packed(inputs, {WHEN: len(steps), **sizes}, len(steps), runs)
+        work = partial(
+            machine.run, self.code, self.loop_start, self.pool, self.timetable, steady, moving, levels, series
+        )
+        blocks = -(-runs // machine.LANES)
+        threads = min(cores(), blocks, 1 + runs * len(steps) * len(self.code) // _WORTH_A_THREAD)
+        edges = np.minimum(np.arange(threads + 1) * blocks // threads * machine.LANES, runs).tolist()
+        work = partial(work, int(steps[0]), slots)
+        if threads == 1:
+            work(0, runs)
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(work, edges, edges[1:]))
+        found = self.wanted.unpacked(series, {WHEN: len(kept), **sizes})
+        for name, each in found.items():
+            dims = (WHEN, *(dim for dim in each.dims if dim != WHEN))
+            found[name] = Named(each.over(dims), dims)
+        return self.state.unpacked(levels, sizes), found
