@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from bayesnet.campaign.overview import Emulation
     from bayesnet.campaign.targeting import Refinement
     from bayesnet.compiler.replay import Model
+    from bayesnet.exploration.runs import Runs
     from bayesnet.fit import Fit
     from bayesnet.report.drawing import Drawing
 
@@ -271,6 +272,19 @@ class Diagram:
             fit = Fit(calibrate(self._emulated(Pool(workers, scheduler)), used, request, seed))
         announce(fit.warnings)
         return fit
+
+    def explore(
+        self,
+        samples: int = 10_000,
+        *,
+        seed: int | None = None,
+        outcomes: str | Sequence[str] | None = None,
+        policies: int | Sequence[dict[str, Any]] | None = None,
+        scheduler: str | None = None,
+    ) -> "Runs":
+        """Fit to any data, and then make an ensemble of runs, as `Fit.explore` does."""
+        fit = self.fit(seed=seed, scheduler=scheduler)
+        return fit.explore(samples, outcomes=outcomes, policies=policies, scheduler=scheduler)
 
     def __repr__(self) -> str:
         nodes = [node for node in self.spec.nodes.values() if not node.owner]

@@ -16,10 +16,17 @@ from bayesnet.compiler.new_label import at_new_label
 from bayesnet.decision import estimation, information, robustness
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.comparison import Comparison
+from bayesnet.decision.options import Option
 from bayesnet.decision.problem import Problem
 from bayesnet.decision.sweep import Sweep, sweep
 from bayesnet.diagram import Diagram
-from bayesnet.errors import BayesnetError, BayesnetWarning, listing
+from bayesnet.errors import BayesnetError, BayesnetWarning, listing, whole_number
+from bayesnet.exploration import simplifying
+from bayesnet.exploration.factors import Groups
+from bayesnet.exploration.relevance import Relevance, relevance
+from bayesnet.exploration.runs import Runs, explore
+from bayesnet.exploration.sensitivity import sensitivity
+from bayesnet.exploration.target import Target
 from bayesnet.files import PathLike, output_path, staged, write_whole
 from bayesnet.inference import checks, emulator_checks, groups, storage, weighing
 from bayesnet.inference.calibration import Calibration
@@ -29,6 +36,7 @@ from bayesnet.results import Check, Result, announce
 from bayesnet.scenarios import BASE, Scenarios
 from bayesnet.spec.criteria import Definition, named_criterion, typed_criterion
 from bayesnet.spec.nodes import Computed
+from bayesnet.targets import target_of
 
 
 def open_fit(path: PathLike, *, code_folder: PathLike | None = None) -> "Fit":
@@ -257,6 +265,89 @@ class Fit:
             information.study_sizes(self._choice(criterion), _names(study), sizes, self._population(population))
         )
 
+    def _target(
+        self,
+        outcome: str,
+        option: Option | None,
+        against: Option | str | None,
+        given: Mapping | None,
+        *,
+        prior: bool = False,
+    ) -> Target:
+        target = target_of(
+            groups.prior_of(self._forward) if prior else self._forward, outcome, option, against, given, self._choice
+        )
+        target.warnings[:0] = self.warnings
+        return target
+
+    def sensitivity(
+        self,
+        node: str,
+        method: str = "sobol",
+        *,
+        option: Option | None = None,
+        against: Option | str | None = None,
+        given: Mapping[str, Any] | None = None,
+        groups: Groups | None = None,
+        samples: int | None = None,
+    ) -> pd.DataFrame:
+        """A row for each factor of a node or a formula, by "sobol", "morris" or "delta"; or the error "budget".
+
+        It is taken under `option`, by default the best. With `against`, another option or "runner-up", it is of
+        the gap between the two.
+        """
+        samples = samples if samples is None else whole_number("samples", samples, 1)
+        table = sensitivity(self._target(node, option, against, given), method, groups, samples)
+        announce(table.attrs["warnings"])
+        return table
+
+    def screen(
+        self,
+        node: str,
+        lose: float = 0.01,
+        *,
+        option: Option | None = None,
+        against: Option | str | None = None,
+        given: Mapping[str, Any] | None = None,
+    ) -> simplifying.Screening:
+        """The factors that can be fixed at the cost of no more than this share of a node's variance."""
+        return simplifying.screen(self._target(node, option, against, given), lose).announced()
+
+    def knock_out(
+        self,
+        member: str,
+        node: str,
+        *,
+        value: float | None = None,
+        within: str | None = None,
+        option: Option | None = None,
+        given: Mapping[str, Any] | None = None,
+    ) -> simplifying.KnockOut:
+        """What becomes of a node when a stock or a flow is held: everywhere, or only `within` another's formula."""
+        return simplifying.knock_out(self._target(node, option, None, given), member, value, within).announced()
+
+    def relevant_data(
+        self,
+        node: str,
+        *,
+        option: Option | None = None,
+        against: Option | str | None = None,
+        given: Mapping[str, Any] | None = None,
+    ) -> Relevance:
+        """How far each observation and study responds to the factors that drive a node, before any calibration."""
+        return relevance(self._target(node, option, against, given, prior=True)).announced()
+
+    def explore(
+        self,
+        samples: int = 10_000,
+        *,
+        outcomes: str | Sequence[str] | None = None,
+        policies: int | Sequence[Option] | None = None,
+        scheduler: str | None = None,
+    ) -> Runs:
+        """An ensemble of runs, each under every policy. By default the outcomes are all nodes that are one number."""
+        return self._shown(explore(self._forward, samples, outcomes, policies, scheduler, self.seed))
+
     def scenarios(self, names: Sequence[str] | None = None, *, predict: Sequence[str] | str = ()) -> Scenarios:
         """This fit beside one for each scenario, with the same seed: their choices, and any predictions."""
         diagram, posterior = self.diagram, self._calibration.posterior
@@ -264,6 +355,10 @@ class Fit:
             raise BayesnetError("the spec has no 'scenarios'")
         if BASE in chosen:
             raise BayesnetError(f"'{BASE}' stands for the spec as it is; rename that scenario")
+        if in_force := self._spec.document.data.get("scenario"):
+            raise BayesnetError(
+                f"the scenario {in_force} is in force, and scenarios do not add up; compare from the base"
+            )
         asked = {each.sampler for each in self._calibration.records} & {"laplace"}
         options: dict = {
             "seed": self.seed,
@@ -278,7 +373,11 @@ class Fit:
                 fit = self if name == BASE else diagram.scenario(name).fit(**options)
                 choices[name] = {each.name: fit.decide(each.name) for each in self._spec.criteria}
                 samples = {node: fit.predict(node) for node in _names(predict)}
-                found[name] = [*fit.warnings, *(w for each in choices[name].values() for w in each.warnings)]
+                found[name] = [
+                    *fit.warnings,
+                    *(each for each in fit._spec.warnings if each not in diagram.warnings),
+                    *(w for each in choices[name].values() for w in each.warnings),
+                ]
                 found[name] += [w for each in samples.values() for w in each.attrs["warnings"]]
                 if samples:
                     predictions[name] = prediction.summarise_several(samples)

@@ -17,6 +17,15 @@ SAMPLES_PER_ROUND = 16_384
 BATCHES = 16
 
 
+@dataclass(frozen=True, eq=False)
+class Renewal:
+    """Unknowns that are drawn afresh, in worlds that are otherwise the same."""
+
+    names: frozenset[str]
+    partner: np.ndarray  # for each posterior draw, the one that its renewed functions come from
+    sites: Mapping[str, np.ndarray]  # other values for those functions where the data saw them
+
+
 @dataclass(frozen=True)
 class Sampling:
     rounds: range = range(1)  # each adds 16,384 samples, or a few more
@@ -24,6 +33,8 @@ class Sampling:
     averaged: tuple[str, ...] = ()  # nodes to average out of each sample, twice over along HALF
     inner: int = 0  # outcomes in each such average
     stressed: bool = False  # draw the noise toward its tails, and weigh the samples to make up for it
+    draws: tuple[int, ...] | None = None  # only the samples of these posterior draws, in rising order
+    renewal: Renewal | None = None  # for a simulator that is `paired`
 
 
 PLAIN = Sampling()
@@ -48,6 +59,16 @@ class Simulator(Protocol):
     @property
     def draws(self) -> int:
         """How many posterior draws the samples share."""
+
+    @property
+    def repeats(self) -> int:
+        """How many samples of a round share each of them."""
+
+    def at_sites(self, name: str) -> np.ndarray | None:
+        """An informed function's values in each draw, if the data saw it at the same inputs in all."""
+
+    def paired(self) -> "Simulator":
+        """With a second copy of all noise, as evenly spread as the first and independent of it."""
 
     @property
     def exact_posterior(self) -> Sequence[Named]:

@@ -1,5 +1,6 @@
 """A spec's scenarios, side by side."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -30,7 +31,7 @@ class Scenarios(Result):
         rows = {}
         for criterion, base in choices[BASE].items():
             for scenario, choice in ((name, each[criterion]) for name, each in choices.items()):
-                regret = choice.regret_for(base)
+                regret = choice.regret_for(base) if choice is base or choice.allows(base) else (math.nan, math.nan)
                 rows[criterion, scenario] = (choice.in_words, choice.expected, choice.se, *regret)
         index = pd.MultiIndex.from_tuples(rows, names=["criterion", "scenario"])
         return cls(

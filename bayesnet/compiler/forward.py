@@ -1,7 +1,7 @@
 """The forward function: any nodes, for each sample and each combination of the values that are set."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -9,16 +9,17 @@ from functools import partial
 import numpy as np
 
 from bayesnet.arrays import DRAW, INNER, NUMPY, REPEAT, ROW, Named, Values, joint_dims
+from bayesnet.compiler import step_error
 from bayesnet.compiler.memory import Memory, lineages
 from bayesnet.compiler.noise import BLOCK, Noise, Selection, stressed_normal
-from bayesnet.compiler.posterior import Posterior
+from bayesnet.compiler.posterior import Posterior, Sites
 from bayesnet.compiler.replay import Model, replay
 from bayesnet.compiler.rows import rows_drawn, study_summaries
 from bayesnet.compiler.watch import Watch, first_not_finite
 from bayesnet.compiler.worlds import Worlds
 from bayesnet.errors import BayesnetError
 from bayesnet.progress import track
-from bayesnet.samples import PLAIN, SAMPLE, Sampling, Simulation
+from bayesnet.samples import PLAIN, SAMPLE, Renewal, Sampling, Simulation
 from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.nodes import Computed, Decision, Node, Random, Study
 from bayesnet.spec.system import series_of
@@ -26,7 +27,8 @@ from bayesnet.threads import single_threaded
 
 _CELLS_AT_ONCE = 2**19
 _MOST_CELLS = 500_000_000
-_WEIGHT = "@weight"
+_WEIGHT, _SECOND = "@weight", "@second "
+_DRAWS_FOR_STEP_CHECK = 64
 
 
 class Forward:
@@ -52,6 +54,23 @@ class Forward:
         return self.posterior.size
 
     @property
+    def repeats(self) -> int:
+        return self.noise.repeats
+
+    def at_sites(self, name: str) -> np.ndarray | None:
+        sites = self.posterior.sites[name]
+        return sites.values if len(sites.inputs) == 1 else None
+
+    def paired(self) -> "Forward":
+        axes = {key: each for name, each in self.noise.axes.items() for key in (name, _SECOND + name)}
+        return self._with(noise=Noise(self.noise.seed, self.draws, axes), memory=Memory())
+
+    def _with(self, **parts: object) -> "Forward":
+        changed = copy(self)
+        vars(changed).update(parts)
+        return changed
+
+    @property
     def exact_posterior(self) -> Sequence[Named]:
         return self.posterior.exact
 
@@ -60,9 +79,7 @@ class Forward:
         return self.posterior.joint_states
 
     def with_nodes(self, *nodes: Node) -> "Forward":
-        changed = copy(self)
-        changed.spec = replace(self.spec, nodes=self.spec.nodes | {node.name: node for node in nodes})
-        return changed
+        return self._with(spec=replace(self.spec, nodes=self.spec.nodes | {node.name: node for node in nodes}))
 
     @single_threaded()
     def run(
@@ -81,6 +98,7 @@ class Forward:
         sizes = {dim: size for value in given.values() for dim, size in zip(value.dims, value.data.shape, strict=True)}
         repeats = max(self.noise.repeats // sampling.thin, 1)
         draws = np.arange(0, self.posterior.size, max(sampling.thin * repeats // self.noise.repeats, 1))
+        draws = draws if sampling.draws is None else np.array(sampling.draws)
         samples = len(sampling.rounds) * len(draws) * repeats
         sizes = {dim: size for dim, size in sizes.items() if dim != SAMPLE and dim not in self.spec.coords}
         _refuse_too_many(samples, sizes, max(map(self.spec.size, names), default=1))
@@ -108,7 +126,25 @@ class Forward:
             position += count
         batch = np.tile(np.repeat(self.noise.batch_of_draw[draws], repeats), len(sampling.rounds))
         weights = results.pop(_WEIGHT).data if _WEIGHT in results else None
-        return Simulation(results, batch, weights, watch.warnings(), watch.not_finite)
+        is_rough = sampling.thin > 1 or sampling.stressed or sampling.averaged or sampling.renewal
+        doubts = [] if is_rough or sampling.rounds[0] else self._step_warnings(names, order, given, chunks[0])
+        return Simulation(results, batch, weights, [*doubts, *watch.warnings()], watch.not_finite)
+
+    def _step_warnings(
+        self, names: Sequence[str], order: Sequence[Node], given: Mapping[str, Named], first: Selection
+    ) -> list[str]:
+        if not step_error.continuous_systems(order):
+            return []
+        few, finer = replace(first, draws=first.draws[:_DRAWS_FOR_STEP_CHECK]), step_error.with_halved_steps(self.spec)
+        own = {name: _for_chunk(each, slice(len(few.draws) * few.repeats), few.repeats) for name, each in given.items()}
+        whole = self.replay(order, own, few)
+        halved = self._with(spec=finer, memory=Memory()).replay([finer[each.name] for each in order], own, few)
+        found = []
+        for name in (name for name in names if name in whole and name not in self.spec.labels):
+            if systems := step_error.continuous_systems(self.spec.upstream([name], given)):
+                pair = whole[name].data, halved[name].over(whole[name].dims)
+                found += step_error.warnings_for(name.removesuffix(", as valued"), systems, *map(np.asarray, pair))
+        return found
 
     def _steady_series(self, order: Sequence[Node], given: Mapping[str, Named]) -> Values:
         """Dynamics that are the same in every sample, with all else that is, solved once."""
@@ -154,9 +190,32 @@ class Forward:
                     weight * ratio.reshape(-1, *weight.shape).prod(axis=0),
                 )
             values[_WEIGHT] = Named(weight, (REPEAT, DRAW))
-        keys = lineages(order, given, dict.fromkeys(own_noise, (tuple(own_noise), sampling.inner)))
+        marks: dict[str, Hashable] = dict.fromkeys(own_noise, (tuple(own_noise), sampling.inner))
+        stand_ins = {}
+        if renewal := sampling.renewal:
+            noisy = renewal.names & self.noise.axes.keys()
+            own_noise |= {name: partial(self.noise.normal, _SECOND + name, samples) for name in noisy}
+            stand_ins = dict.fromkeys(renewal.names - noisy, Worlds(self._partners(renewal), samples))
+            marks |= dict.fromkeys(renewal.names, _SECOND)
+            marks |= {name: hash(renewal.partner.tobytes()) for name in renewal.names if name in self.informed}
+        worlds = Worlds(self, samples, watch, own_noise, frozenset(given), lineages(order, given, marks), stand_ins)
         with np.errstate(all="ignore"):
-            return replay(NUMPY, order, values, Worlds(self, samples, watch, own_noise, frozenset(given), keys))
+            return replay(NUMPY, order, values, worlds)
+
+    def _partners(self, renewal: Renewal) -> "Forward":
+        """In which each draw's functions are those of its partner, on other paths."""
+        posterior, at = self.posterior, renewal.partner
+        sites = {
+            name: Sites(
+                each.inputs[at % len(each.inputs)] if len(each.inputs) > 1 else each.inputs,
+                renewal.sites.get(name, each.values[at]),
+            )
+            for name, each in posterior.sites.items()
+        }
+        moved = replace(posterior, values={name: each[at] for name, each in posterior.values.items()}, sites=sites)
+        return self._with(
+            posterior=moved, noise=Noise(self.noise.seed + 1, self.draws, self.noise.axes), memory=Memory()
+        )
 
 
 def _refuse_too_many(samples: int, sizes: Mapping[str, int], elements: int) -> None:

@@ -32,6 +32,10 @@ class Memory:
         self._values: OrderedDict[Hashable, Named] = OrderedDict()
         self._bytes = 0
 
+    def __reduce__(self) -> tuple:
+        """What it holds need not travel to a cluster."""
+        return Memory, ()
+
     def recall(self, key: Hashable, compute: Callable[[], Named]) -> Named:
         if key in self._values:
             self._values.move_to_end(key)

@@ -38,6 +38,7 @@ class Worlds:
     own_noise: Mapping[str, Callable[[], Named]] = field(default_factory=dict)  # in place of the sample's
     intervened: frozenset[str] = frozenset()
     lineages: Mapping[str, bytes] = field(default_factory=dict)  # of the nodes that may be remembered
+    stand_ins: Mapping[str, "Worlds"] = field(default_factory=dict)  # from which some functions are taken
     _untouched: Values = field(default_factory=dict)
 
     def untouched(self, names: Sequence[str]) -> Values:
@@ -76,6 +77,7 @@ class Worlds:
     def function(self, node: Function, arguments: list[Named]) -> Named:
         if self.watch:
             self.watch.inputs_of(node.name, (each.data for each in arguments))
-        source, shared = self.source, self.untouched(node.shared_parents)
+        worlds = self.stand_ins.get(node.name, self)
+        source, shared = worlds.source, worlds.untouched(node.shared_parents)
         origin = (source.model, source.posterior, source.noise, self.samples)
         return self._recall(node, lambda: draw_function(*origin, node, arguments, shared))

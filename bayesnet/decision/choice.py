@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesnet.decision import risk
+from bayesnet.decision.constraints import allowed
 from bayesnet.decision.contenders import chances_of_being_best
 from bayesnet.decision.montecarlo import error_from
 from bayesnet.decision.options import Option, Options, as_option, describe
@@ -157,6 +158,15 @@ class Choice(Result):
         best, best_by_batch = self._worth_of_best(self.solution)
         worth, by_batch = self._worth_of_best(solve(self.problem.restricted(values)))
         return Figure(best - worth, float(error_from(best_by_batch - by_batch)))
+
+    def allows(self, other: "Choice") -> bool:
+        """Whether another choice's first decisions can meet this one's constraints."""
+        chosen = {each.name: value for each, value in other.options.values_at(other.solution.position).items()}
+        decisions = self.options.decisions
+        if self.problem.is_sequential or any(each.name not in chosen for each in decisions):
+            return True
+        plan = Options.listed(decisions, np.array([[chosen[each.name] for each in decisions]]))
+        return bool(allowed(self.problem, plan).mask[0])
 
     def regret_for(self, other: "Choice") -> Figure:
         """What this criterion loses if another choice's first decisions are taken."""

@@ -25,8 +25,11 @@ from bayesnet.threads import single_threaded
 _FEWEST_DRAWS = 100
 
 
-def _read(table: Any, role: str) -> pd.DataFrame:
-    """From a CSV file, a data frame, a mapping of columns or an array. Columns of pure text are left out."""
+def read_draws(table: Any, role: str, *, as_runs: bool = False) -> pd.DataFrame:
+    """From a CSV file, a data frame, a mapping of columns or an array. Columns of pure text are left out.
+
+    A table of runs keeps them as labels, and may have cells that are missing or say that a run failed.
+    """
     if not isinstance(table, str | os.PathLike):
         try:
             frame = pd.DataFrame(table).rename(columns=str)
@@ -44,10 +47,13 @@ def _read(table: Any, role: str) -> pd.DataFrame:
     with suppress(Abandoned):
         sheet = read_sheet(Entry(document, (), document.data), ())
         for index, header in enumerate(sheet.headers):
-            is_text = role == "parameters" and all(
+            is_text = (as_runs or role == "parameters") and all(
                 str(row[index])[:1].isalpha() and not is_missing(row[index]) for row in sheet.rows
             )
-            if header and not is_text:  # R and pandas write their row names under an empty header
+            if header and as_runs:
+                column = sheet.column(header, sheet.entry)
+                columns[header] = np.array(sheet.labels(column)) if is_text else sheet.numbers(column, failures=True)
+            elif header and not is_text:  # R and pandas write their row names under an empty header
                 columns[header] = sheet.numbers(sheet.column(header, sheet.entry))
                 sheet.blame(index, dict.fromkeys(np.flatnonzero(np.isnan(columns[header])), "this draw is missing"))
     if document.faults:
@@ -56,7 +62,7 @@ def _read(table: Any, role: str) -> pd.DataFrame:
 
 
 def _outcomes(table: Any, role: str, parameters: pd.DataFrame) -> pd.DataFrame:
-    frame = _read(table, role)
+    frame = read_draws(table, role)
     if len(frame) != len(parameters) or len(frame) < _FEWEST_DRAWS:
         counts = f"{len(parameters):,} and {len(frame):,}"
         raise BayesnetError(
@@ -85,7 +91,7 @@ class Draws:
     ) -> None:
         if any((each is None) != (benefits is not None) for each in (costs, effects, willingness_to_pay)):
             raise BayesnetError("give either the benefits, or the costs, the effects and the willingness to pay")
-        self.parameters = _read(parameters, "parameters")
+        self.parameters = read_draws(parameters, "parameters")
         if benefits is not None:
             self.benefits = _outcomes(benefits, "benefits", self.parameters).to_numpy()
         elif not isinstance(willingness_to_pay, Real):

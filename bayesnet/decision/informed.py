@@ -24,7 +24,11 @@ USUAL_MISFIT = 0.002  # of the value: about what a fitted rule loses on problems
 
 def perfect(problem: Problem) -> list[str]:
     """Every parameter, emulator and discrepancy that bears on the criterion."""
-    return [node.name for node in problem.unknowns if node.role is not Role.CHANCE]
+    return [
+        node.name
+        for node in problem.unknowns
+        if node.role is not Role.CHANCE and not getattr(node, "is_process_noise", False)
+    ]
 
 
 def exactly(problem: Problem, known: Sequence[str]) -> Informed | None:

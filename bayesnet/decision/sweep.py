@@ -74,7 +74,7 @@ def sweep(problem: Problem, constant: str, values: Sequence[float], fitted: Sequ
     while pending:
         low, before, high, after, depth = pending.pop()
         if before != after and depth == _HALVINGS:
-            switches.append({"at": (low + high) / 2, "from": describe(before), "to": describe(after)})
+            switches.append({"at": high, "from": describe(before), "to": describe(after)})
         elif before != after:
             between = listed(choice_at(middle := (low + high) / 2))
             pending += [(low, before, middle, between, depth + 1), (middle, between, high, after, depth + 1)]

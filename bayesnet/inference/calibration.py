@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import softmax
 
 from bayesnet.arrays import DRAW, REPEAT, Named
-from bayesnet.compiler.density import FromDraws, chunks
+from bayesnet.compiler import step_error
+from bayesnet.compiler.density import FromDraws, chunks, log_likelihoods
 from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.likelihood import FEWEST_SITES, Likelihood, Part, independent_sets
 from bayesnet.compiler.noise import Selection, stream
@@ -20,7 +21,7 @@ from bayesnet.inference.approximation import MOST_INTERPOLATION_ERROR, MOST_SITE
 from bayesnet.inference.chains import Request
 from bayesnet.progress import track
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Evidence, Function, Random
+from bayesnet.spec.nodes import Evidence, Function, Observation, Random
 from bayesnet.threads import single_threaded
 
 _PACKAGES = ("bayesnet", "numpy", "scipy", "pymc", "nutpie", "arviz")
@@ -162,6 +163,7 @@ def _fit_part(calibration: Calibration, part: Part, request: Request) -> None:
             chains.warnings.append(f"{message}, so the noise is overestimated and fine detail is lost.")
 
     _keep_sites(calibration, part)
+    chains.warnings += _step_warnings(calibration, part)
     calibration.records.append(
         PartRecord([each.name for each in part.evidence], chains.sampler, most_sites, list(part.frozen), chains.states)
     )
@@ -170,6 +172,19 @@ def _fit_part(calibration: Calibration, part: Part, request: Request) -> None:
         calibration.stats[key] = combine(calibration.stats[key], values) if key in calibration.stats else values
     calibration.notes += chains.notes
     calibration.warnings += chains.warnings
+
+
+def _step_warnings(calibration: Calibration, part: Part) -> list[str]:
+    if not (systems := step_error.continuous_systems(node for plan in part.plans for node in plan.order)):
+        return []
+    finer = replace(part, model=replace(part.model, spec=step_error.with_halved_steps(part.model.spec)))
+    draws = np.arange(0, calibration.posterior.size, max(calibration.posterior.size // 128, 1))
+    whole, halved = (
+        np.concatenate([np.ravel(sum(log_likelihoods(each).values())) for each in calibration.replays(own, draws)])
+        for own in (part, finer)
+    )
+    is_threshold = not all(isinstance(each, Observation) for each in part.evidence) and np.isinf(halved).any()
+    return [] if is_threshold else step_error.calibration_warnings(part.label, systems, whole, halved)
 
 
 def _keep_sites(calibration: Calibration, part: Part) -> None:

@@ -230,10 +230,15 @@ def of_labels(choice: Choice) -> Table | None:
 
 def of_scenarios(table: pd.DataFrame) -> Table:
     rows = [
-        [*label, row.choice, with_error(row.expected, row.se), with_error(row.regret, row.regret_se)]
+        [
+            *label,
+            row.choice,
+            with_error(row.expected, row.se),
+            "ruled out" if np.isnan(row.regret) else with_error(row.regret, row.regret_se),
+        ]
         for label, row in table.iterrows()
     ]
-    note = "The regret is what keeping to the base choice would lose in that scenario."
+    note = "The regret is what keeping to the base choice would lose in that scenario, if its constraints allow it."
     return Table(
         "The scenarios side by side", ["Criterion", "Scenario", "Choice", "Expected", "Regret"], rows, note, (0, 1, 2)
     )

@@ -5,9 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from bayesnet.errors import BayesnetError, whole_number
 from bayesnet.simulation.running import Job, Outcome, dismiss, run
+
+
+def connected(scheduler: str) -> Any:
+    from distributed import Client
+
+    try:
+        return Client(scheduler, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise BayesnetError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -44,14 +54,10 @@ class Pool:
             dismiss(jobs[0].campaign)
 
     def _on_cluster(self, jobs: Sequence[Job], keep: Callable[[Outcome], None]) -> None:
-        from distributed import Client, as_completed
+        from distributed import as_completed
 
-        try:
-            client = Client(self.scheduler, set_as_default=False, timeout=10)
-        except (OSError, ValueError) as error:
-            raise BayesnetError(f"cannot reach a Dask scheduler at {self.scheduler}: {error}") from None
         lost = []
-        with client:
+        with connected(str(self.scheduler)) as client:
             futures = client.map(run, jobs, key=[f"run-{job.campaign}-{job.number}" for job in jobs])
             try:
                 for future in as_completed(futures, loop=client.loop):

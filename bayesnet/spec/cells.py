@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "-", "–", "—", ".", "?"}
+_MISSING = {"", "na", "n/a", "#n/a", "#nv", "#n/d", "nan", "null", "none", "nat", "-", "–", "—", ".", "?"}
 _FAILURE = re.compile(r"[-+]?(inf(inity)?|nan)|fail(ed|ure)?|error|crash(ed)?|time ?out|\*+|#(div/0|num|value)!", re.I)
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # Spellings that settle the decimal mark of a file. One mark before three digits, as in 1,234, does not.
@@ -38,15 +38,17 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
     return marks
 
 
-def read_number(cell: Any, marks: set[str], points_may_group: bool) -> float:
+def read_number(cell: Any, marks: set[str], points_may_group: bool, delimiter: str = ",") -> float:
     """NaN for a missing value. Raises ValueError, with advice, for what is not surely a number."""
     if is_missing(cell):
         return math.nan
+    # Semicolons part the cells where the comma is the decimal mark, and the point groups thousands.
+    points_in_doubt = ("," in marks and not points_may_group) or (not marks and delimiter == ";")
     if isinstance(cell, int | float | Decimal):
         number = float(cell)
     elif (text := _tidy(str(cell))).lower() in ("true", "false"):
         number = float(text.lower() == "true")
-    elif _AMBIGUOUS.fullmatch(text) and (len(marks) != 1 if "," in text else "," in marks and not points_may_group):
+    elif _AMBIGUOUS.fullmatch(text) and (len(marks) != 1 if "," in text else points_in_doubt):
         whole, fraction = re.split("[.,]", text)
         raise ValueError(f"'{cell}' could be {whole}{fraction} or {whole}.{fraction}; save numbers as 1234.5")
     elif _PLAIN.fullmatch(text) and not (marks == {","} and _AMBIGUOUS.fullmatch(text)):

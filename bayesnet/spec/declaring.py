@@ -15,6 +15,7 @@ from bayesnet.spec.sections.branches import read_states
 _RESERVED = {"chain": "ArviZ", "draw": "ArviZ", **dict.fromkeys(NUMBERS, "the formula language")}
 _KEPT_IN_AN_OVERRIDE = ("description", "unit", "dims")
 _REPLACEABLE = ("constants", "parameters", "chances", "submodels", "decisions")
+_KEYS_OF_AN_UNKNOWN = {"distribution", "range", "states", "probs", "draws", "quantiles", "experts", "mean", "sd"}
 _MAPPINGS = ("coords", "modules", *SECTIONS)
 
 
@@ -27,6 +28,8 @@ def declare(draft: Draft, root: Entry) -> None:
         if name not in scenarios:
             root["scenario"].fault(f"there is no scenario '{name}'; {suggestion(name, scenarios)}")
         elif isinstance(scenarios[name], dict):
+            for key in settings.keys() & scenarios[name].keys():
+                draft.warn(settings[key], f"'{key}' is set, which takes the place of its value in the scenario {name}")
             settings = dict(root["scenarios"][name].children()) | settings
     for name, definition in settings.items():
         with suppress(Abandoned):
@@ -123,7 +126,7 @@ def _override(draft: Draft, name: str, definition: Entry, is_wired: bool) -> Non
     if name in draft.abandoned:
         return
     keys = definition.value.keys() if isinstance(definition.value, dict) else set()
-    is_uncertain = definition.holds_distribution() or bool(keys & {"distribution", "range", "states", "probs", "draws"})
+    is_uncertain = definition.holds_distribution() or bool(keys & _KEYS_OF_AN_UNKNOWN)
     if is_wired and not is_uncertain:
         section = "submodels"
     elif old.section == "decisions":

@@ -290,11 +290,7 @@ class Spec:
 
     def readable(self, name: str, values: np.ndarray) -> np.ndarray:
         """A node's values as users know them: for one with labels, as text."""
-        if not (labels := self.labels.get(name)):
-            return values
-        return np.array([*labels.labels, "nan"])[
-            np.nan_to_num(labels.positions(NUMPY, values), nan=len(labels)).astype(int)
-        ]
+        return self.labels[name].readable(values) if name in self.labels else values
 
     def settle(self, formula: Formula) -> float | None:
         """The value of a formula over constants, or None if it uses anything else or has dimensions."""

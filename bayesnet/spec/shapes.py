@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesnet.arrays import Shaping
 from bayesnet.errors import Fault, listing, suggestion
+from bayesnet.spec.dates import as_days, day_comes_first, is_date, read_date
 from bayesnet.spec.dimensions import Along, Cells, Dims, size_of
 from bayesnet.spec.formula import Expression, Formula, Label
 from bayesnet.spec.graph import Spec, dims_of
@@ -56,6 +57,13 @@ def _dim_with_label(spec: Spec, dims: Dims, formula: Formula) -> str:
     return having[0]
 
 
+def _days_between(dates: States) -> np.ndarray:
+    try:
+        return np.diff([as_days(read_date(each, day_comes_first(dates.labels))) for each in dates.labels])
+    except ValueError as error:
+        raise ShapeError(str(error)) from None
+
+
 def _settled(spec: Spec, along: Along, dims: Dims) -> Along | Cells:
     function, settings = along.function, dict(along.settings)
     shown = along.text.split("(")[0] if along.text.endswith(")") else "a label"
@@ -76,8 +84,21 @@ def _settled(spec: Spec, along: Along, dims: Dims) -> Along | Cells:
     if len(over) > 1 and function not in (*_OVER_ALL, "at", "until"):
         raise ShapeError(f"{shown} works along one dimension")
     axes, first = {dim: spec.coords[dim] for dim in over}, spec.coords[over[0]]
-    if function not in (*_OVER_ALL, "at", "mix") and not first.are_text and (np.diff(first.values) <= 0).any():
+    if (
+        function not in (*_OVER_ALL, "at", "mix", "relabel")
+        and not first.are_text
+        and (np.diff(first.values) <= 0).any()
+    ):
         raise ShapeError(f"the labels of {over[0]} do not rise, so {shown} has no order to follow; sort them")
+    if function not in (*_OVER_ALL, "at", "mix", "relabel") and first.are_text and all(map(is_date, first.labels)):
+        gaps = _days_between(first)
+        if (gaps <= 0).any():
+            raise ShapeError(f"the dates of {over[0]} do not rise, so {shown} has no order to follow; sort them")
+        if function == "elapsed" and not np.isin(gaps, (365, 366)).all():
+            raise ShapeError(
+                f"the dates of {over[0]} are not a year apart, so the rate's period is unclear; give the years since "
+                "the start as a constant, and write x / (1 + rate) ** years"
+            )
     if function == "integral" and (first.are_text or len(first) < 2):
         raise ShapeError(f"an integral needs two or more numbers for the labels of {over[0]}; use sum")
     if function == "elapsed":

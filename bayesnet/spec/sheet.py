@@ -37,7 +37,9 @@ class Sheet:
 
     def _number_reader(self, column: int) -> Callable[[Any], float]:
         own = decimal_marks(row[column] for row in self.rows if isinstance(row[column], str))
-        return partial(read_number, marks=own or self._decimal_marks, points_may_group=own == {","})
+        return partial(
+            read_number, marks=own or self._decimal_marks, points_may_group=own == {","}, delimiter=self.delimiter
+        )
 
     def _matches(self, header: Any) -> list[int]:
         exact = [i for i, each in enumerate(self.headers) if each == str(header)]

@@ -72,6 +72,10 @@ class States:
             position = xp.where(xp.equal(value, xp.number(state)), float(index), position)
         return position
 
+    def readable(self, values: np.ndarray) -> np.ndarray:
+        """The labels that some values stand for."""
+        return np.array([*self.labels, "nan"])[np.nan_to_num(self.positions(NUMPY, values), nan=len(self)).astype(int)]
+
     def at(self, xp: Backend, position: Array) -> Array:
         return _take(xp, self.values, position)
 

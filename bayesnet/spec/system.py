@@ -108,7 +108,7 @@ class System:
             formula = getattr(reader, part)
             if name not in formula.names or not isinstance(formula, Formula):
                 raise BayesnetError(f"'{within}' has no formula that reads '{name}'")
-            members[within] = replace(reader, **{part: formula.substitute({name: Formula.of_name(held)})})
+            members[within] = replace(reader, **{part: formula.substitute({name: Formula.of_name(held)})})  # type: ignore[arg-type]
         return replace(self, members=members, dims=self.dims | {held: self.dims[name]})
 
 

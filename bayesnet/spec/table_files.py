@@ -2,13 +2,17 @@
 
 import csv
 import io
+import math
 import re
 import zipfile
 from collections.abc import Collection
+from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bayesnet.errors import Location, listing, suggestion
+from bayesnet.spec.cells import decimal_marks, is_missing, read_number
 from bayesnet.spec.entry import Entry
 
 MOST_BYTES, MOST_CELLS = 500_000_000, 50_000_000
@@ -80,7 +84,8 @@ def read_table(entry: Entry, wanted: Collection[str]) -> Found:
 def _delimited(entry: Entry, path: Path, wanted: Collection[str]) -> tuple[list[Line], str]:
     from charset_normalizer import from_path
 
-    decoded = from_path(path, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
+    readings = from_path(path, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False)
+    decoded = min(readings, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
     if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
         raise entry.fault(f"'{entry.value}' is not text; save it as 'CSV UTF-8', or name a workbook .xlsx")
     try:
@@ -145,6 +150,24 @@ def _check_rows(entry: Entry, header: Line, rows: list[Line], delimiter: str) ->
     if 0 < len(totals) <= len(rows) / 2:
         message = f"the row '{firsts[totals[0]]}' seems to sum up others, and is not data; delete or rename it"
         raise entry.fault(message, Location(shown_path(entry), totals[0], 1))
+    if rows and _is_unlabelled_total(rows):
+        message = "the last row seems to sum up the others, and is not data; delete it, or fill in its empty cells"
+        raise entry.fault(message, Location(shown_path(entry), rows[-1].number, 1))
+
+
+def _is_unlabelled_total(rows: list[Line]) -> bool:
+    """Whether the last row lacks a cell that all others have, and holds the sum of the column above one of its own."""
+    columns = list(zip_longest(*(line.cells for line in rows), fillvalue=""))
+    if len(rows) < 3 or not any(is_missing(each[-1]) and not any(map(is_missing, each[:-1])) for each in columns):
+        return False
+    for cells in columns:
+        with suppress(ValueError):
+            *terms, total = (read_number(each, decimal_marks(cells) or {"."}, True) for each in cells)
+            if sum(each > 0 for each in terms) > 1 and math.isclose(
+                sum(each for each in terms if each == each), total, rel_tol=1e-6
+            ):
+                return True
+    return False
 
 
 def _line(number: int, cells: list[Any]) -> Line:

@@ -23,6 +23,7 @@ _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _SAME = ("negative", "abs", "round", "floor", "ceil")
 _IN_THE_OUTCOMES_UNITS = {"mu", "sigma", "lower", "upper", "mode", "c"}
 _ON_OTHER_SCALES = ("LogNormal", "LogitNormal", "HurdleLogNormal", "OrderedProbit")
+_PERCENT = re.compile(r"%|per ?cent|pct", re.I)
 _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY"}
 _MULTIPLES = {
     "k": 1e3,
@@ -144,6 +145,9 @@ def unit_of(expression: Expression, units: Mapping[str, Unit]) -> Unit:
     def on_call(call: Call, arguments: list[tuple[Unit, float | None]]) -> tuple[Unit, None]:
         found, function = [each for each, _ in arguments], call.function.split()[0]
         first, second = found[0], found[-1]
+        in_percent = any(each and [*each.values()] == [1] and _PERCENT.match(*each) for each in found)
+        if function in ("+", "-") and in_percent and any(number == 1 for _, number in arguments):
+            raise Mismatch(f"'{expression.text}' takes a percentage for a fraction; divide that by 100", is_sure=True)
         if function in _ALIKE or function == "if":
             compared = found[1:] if function == "if" else found[:2] if function.endswith("loss") else found
             return _common(compared, f"'{expression.text}'"), None

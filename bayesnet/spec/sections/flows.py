@@ -75,7 +75,7 @@ def _fixed_delay(draft: Draft, entry: Entry, name: str, form: str, block: Entry)
                 f"{_MOST_STEPS_DELAYED:,} of them; for any other, give a high 'order'"
             )
         assert isinstance(owner, Block)
-        owner.system.members[name] = replace(owner.system.members[name], lag=lag)  # type: ignore[call-arg]
+        owner.system.members[name] = replace(owner.system.members[name], lag=lag)  # type: ignore[arg-type]
 
     draft.later(entry, set_lag)
     first = entry["initial"].formula() if entry["initial"] else source

@@ -1,0 +1,1 @@
+"""Sensitivity analysis, and exploration under deep uncertainty."""

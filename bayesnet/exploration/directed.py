@@ -1,0 +1,138 @@
+"""Directed search: over the factors for the worst and best cases, and over the decisions for robust policies."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayesnet.arrays import ROW, Named
+from bayesnet.decision.montecarlo import error_from
+from bayesnet.decision.options import Options
+from bayesnet.errors import BayesnetError, listing
+from bayesnet.exploration import evolution
+from bayesnet.exploration.ensemble import Ensemble
+from bayesnet.exploration.evolution import Axis
+from bayesnet.exploration.robust import Front, Measure, measure_of, measured
+from bayesnet.samples import PLAIN, SAMPLE, Sampling, Simulator
+from bayesnet.spec.nodes import Constraint, Decision, Function, Random
+
+_AVERAGED_DRAWS, _FRESH_RUNS = 32, 4_096
+
+type Goals = Mapping[str, tuple[str, int]]  # by what the user wrote: a node, and 1 if less is better or else -1
+
+
+def axis_of(simulator: Simulator, name: str) -> Axis:
+    """A range from end to end, the states that a node has, or else the central 99% of its samples."""
+    spec, node = simulator.spec, simulator.spec[name]
+    if spec.dims[name] or spec.decisions_above(node):
+        raise BayesnetError(f"cannot search over '{name}': it has dimensions, or depends on a decision")
+    if node.states:
+        return Axis(0, 1, node.states.values)
+    if isinstance(node, Random) and node.is_range:
+        lower, upper = map(spec.settle, node.expressions)  # type: ignore[arg-type]
+        if lower is not None and upper is not None:
+            return Axis(lower, upper)
+    values = simulator.run([name], {}, PLAIN).values[name].data
+    lower, upper = np.quantile(values, [0.005, 0.995], method="nearest")
+    levels = np.unique(values[(values >= lower) & (values <= upper)])
+    return Axis(lower, upper, levels if (levels % 1 == 0).all() else None)
+
+
+def extremes(simulator: Simulator, goals: Goals, over: Sequence[str], policy: Mapping[str, Named], seed: int) -> Front:
+    """What is not searched over is averaged out, in the same worlds at every point."""
+    spec, names, signs = simulator.spec, [name for name, _ in goals.values()], [sign for _, sign in goals.values()]
+    is_random = any(isinstance(each, Random | Function) for each in spec.upstream(names, [*over, *policy]))
+    draws = np.unique(np.linspace(0, simulator.draws - 1, _AVERAGED_DRAWS if is_random else 1).astype(int))
+
+    def outcomes(points: np.ndarray, sampling: Sampling) -> np.ndarray:
+        given = {**policy, **{name: Named(each, (ROW,)) for name, each in zip(over, points.T, strict=True)}}
+        values = simulator.run(list(dict.fromkeys(names)), given, sampling).values
+        return np.stack([values[name].over((SAMPLE, ROW)) + np.zeros(len(points)) for name in names], axis=-1)
+
+    few = Sampling(draws=tuple(draws.tolist()))
+    points = evolution.search(
+        [axis_of(simulator, name) for name in over],
+        lambda points: (outcomes(points, few).mean(axis=0) * signs, np.zeros(len(points))),
+        generations=120,
+        size=int(np.clip(8 * len(over), 32, 128)),
+        seed=seed,
+    )
+    if not len(points):
+        raise BayesnetError(f"{listing(goals)} gave no finite value anywhere that was tried")
+    fresh = outcomes(points, Sampling(range(1, 2), thin=4) if is_random else few)
+    table = pd.DataFrame({name: spec.readable(name, each) for name, each in zip(over, points.T, strict=True)})
+    found = table.to_dict("records")
+    for index, title in enumerate(goals):
+        table[title] = fresh[..., index].mean(axis=0)
+        if is_random:
+            table[f"{title}_se"] = fresh[..., index].std(axis=0) / np.sqrt(len(fresh))
+    how = "on average over the other unknowns" if is_random else "within the factors' limits"
+    return Front(goals={key: sign for key, (_, sign) in goals.items()}, points=found, table=table, how=how)  # type: ignore[arg-type]
+
+
+def shortfall(limits: Sequence[Constraint], values: Mapping[str, np.ndarray], count: int) -> np.ndarray:
+    """How far each policy is from meeting the constraints often enough."""
+    shares = [each.probability - 1e-12 - np.nan_to_num(values[each.name]).mean(axis=0) for each in limits]
+    return sum((np.maximum(each, 0) for each in shares), np.zeros(count))
+
+
+def optimise(
+    ensemble: Ensemble, goals: Goals, explored: Options, over: Measure, runs: np.ndarray, unseen: int, seed: int
+) -> Front:
+    """Search on `runs`, and judge what is found on the runs from `unseen` on."""
+    spec, measure = ensemble.simulator.spec, measure_of(over)
+    limits = spec.of_type(Constraint)
+    names = list(dict.fromkeys([*(name for name, _ in goals.values()), *(each.name for each in limits)]))
+    if not (levers := spec.of_type(Decision, spec.upstream(names))):
+        raise BayesnetError(f"no decision bears on {listing(goals)}")
+
+    def losses(options: Options, among: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        values = ensemble.simulate(names, among, options)
+        found = [sign * values[name] + np.zeros(options.count) for name, sign in goals.values()]
+        return found, shortfall(limits, values, options.count)
+
+    def objectives(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        different, back = np.unique(points, axis=0, return_inverse=True)
+        found, short = losses(Options.listed(levers, different), runs)
+        return np.column_stack(list(map(measure, found)))[back], short[back]
+
+    axes = [Axis(*each.bounds, each.states.values if each.states else None) for each in levers]
+    size = int(np.clip(8 * len(levers), 24, 64))
+    points = evolution.search(
+        axes, objectives, generations=int(np.clip(6 * len(levers), 16, 200)), size=size, seed=seed
+    )
+    if not len(points):
+        raise BayesnetError("no policy that was tried meets the constraints and gives finite results in every scenario")
+    fresh = unseen + np.arange(max(_FRESH_RUNS, len(runs)) // (1 if len(goals) == 1 else 4))
+    chosen, tables, by_batch, shortfalls = Options.listed(levers, points), [], [], []
+    for options in (chosen, explored) if {*levers} <= {*explored.decisions} else (chosen,):
+        found, short = losses(options, fresh)
+        tables.append(pd.DataFrame(index=options.index))
+        shortfalls.append(short)
+        for (title, (_, sign)), own in zip(goals.items(), found, strict=True):
+            value, batches = measured(over, own, ensemble.worlds(fresh))
+            tables[-1][title], tables[-1][f"{title}_se"] = sign * value, error_from(batches)
+        by_batch.append((value, batches))
+    words = {"mean": "on average", "worst": "at worst"}.get(over) or f"at worst in {over:.0%}"  # type: ignore[arg-type]
+    front = Front(
+        goals={key: sign for key, (_, sign) in goals.items()},
+        points=[chosen[index] for index in range(chosen.count)],
+        table=tables[0],
+        explored=tables[-1] if len(tables) > 1 else pd.DataFrame(),
+        how=f"{words} {'over' if isinstance(over, str) else 'of'} {len(fresh):,} fresh scenarios",
+    )
+    if len(goals) == 1 and len(tables) > 1 and (usable := (shortfalls[1] == 0) & np.isfinite(by_batch[1][0])).any():
+        (ours, our_batches), (theirs, their_batches) = by_batch
+        rival = int(np.argmin(np.where(usable, theirs, np.inf)))
+        front.gain, front.gain_se = (
+            float(theirs[rival] - ours[0]),
+            float(error_from(their_batches[:, rival] - our_batches[:, 0])),
+        )
+    if shortfalls[0].any():
+        front.warnings.append(
+            f"On the fresh scenarios, a policy misses a constraint: by up to {shortfalls[0].max():.1%} of them. "
+            "Search on more scenarios."
+        )
+    if tables[0][list(goals)].isna().any(axis=None):
+        front.warnings.append("A policy that was found gives NaN in some fresh scenarios; use stress to find where.")
+    return front

@@ -1,0 +1,107 @@
+"""Search a box for the least of one objective, or for the front of several, by SciPy's differential evolution."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.optimize import differential_evolution
+from scipy.stats import qmc
+
+from bayesnet.progress import track
+
+# From points × variables to points × objectives, and how far each point is from being allowed.
+type Objectives = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+_DIRECTIONS, _MOST_ON_FRONT = 10, 40
+
+
+@dataclass(frozen=True)
+class Axis:
+    lower: float
+    upper: float
+    levels: np.ndarray | None = None  # where it takes only these
+
+    def at(self, unit: np.ndarray) -> np.ndarray:
+        """A margin at each end stands for the end itself, where extremes often lie."""
+        if self.levels is not None:
+            return self.levels[np.minimum(unit * len(self.levels), len(self.levels) - 1).astype(int)]
+        return self.lower + (self.upper - self.lower) * np.clip(1.1 * unit - 0.05, 0, 1)
+
+
+def not_dominated(scores: np.ndarray) -> np.ndarray:
+    """The positions of the rows that no other is at least as low as in every column. Of equals, the first."""
+    left, front = np.lexsort(scores.T[::-1]), []
+    while len(left):
+        front.append(left[0])
+        left = left[(scores[left] < scores[left[0]]).any(axis=1)]
+    return np.array(front, dtype=int)
+
+
+@dataclass
+class _Archive:
+    axes: Sequence[Axis]
+    objectives: Objectives
+    tried: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
+
+    def values(self, units: np.ndarray) -> np.ndarray:
+        return np.column_stack([axis.at(column) for axis, column in zip(self.axes, units.T, strict=True)])
+
+    def add(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scores, shortfall = self.objectives(self.values(units))
+        self.tried.append((units.copy(), scores, np.where(np.isfinite(scores).all(axis=1), shortfall, np.inf)))
+        return self.tried[-1][1:]
+
+    def all(self) -> list[np.ndarray]:
+        return [np.concatenate(each) for each in zip(*self.tried, strict=True)]
+
+
+def _spread_out(scores: np.ndarray) -> np.ndarray:
+    """The best in each objective, and then always the point that is farthest from those chosen."""
+    scaled = (scores - scores.min(axis=0)) / (np.ptp(scores, axis=0) + 1e-300)
+    chosen = list(dict.fromkeys(scores.argmin(axis=0)))
+    while len(chosen) < min(len(scores), _MOST_ON_FRONT):
+        chosen.append(np.linalg.norm(scaled[:, None] - scaled[chosen], axis=2).min(axis=1).argmax())
+    return np.sort(chosen)
+
+
+def search(axes: Sequence[Axis], objectives: Objectives, generations: int, size: int, seed: int) -> np.ndarray:
+    """The allowed points that none beats, of all that were tried. Several objectives are taken in several directions."""
+    rng, archive = np.random.default_rng(seed), _Archive(axes, objectives)
+    count = archive.add(qmc.LatinHypercube(len(axes), rng=rng).random(2 * size))[0].shape[1]
+    mixtures = -np.log(qmc.Halton(count, rng=rng).random(_DIRECTIONS))
+    directions = [np.ones(1)] if count == 1 else [*np.eye(count), *(mixtures / mixtures.sum(axis=1, keepdims=True))]
+    for weights in track(directions, "Searching"):
+        units, scores, shortfall = archive.all()
+        if not (usable := shortfall <= shortfall.min()).any() or np.isinf(shortfall.min()):
+            break
+        front = scores[usable][not_dominated(scores[usable])]
+        best, scale = front.min(axis=0), np.ptp(front if len(front) > 1 else scores[usable], axis=0) + 1e-300
+
+        def distance(
+            found: tuple[np.ndarray, np.ndarray],
+            w: np.ndarray = weights,
+            best: np.ndarray = best,
+            scale: np.ndarray = scale,
+        ) -> np.ndarray:
+            """Chebyshev's, which reaches the hollow parts of a front too."""
+            gaps = np.nan_to_num((found[0] - best) / scale, nan=0, posinf=0, neginf=0)
+            return np.where(
+                found[1] > 0, 1e9 * (1 + np.minimum(found[1], 1e9)), (w * gaps).max(axis=1) + 1e-3 * gaps.sum(axis=1)
+            )
+
+        differential_evolution(
+            lambda points, measure=distance: measure(archive.add(points.T)),
+            [(0, 1)] * len(axes),
+            init=units[np.argsort(distance((scores, shortfall)))[:size]],
+            maxiter=generations if count == 1 else max(generations // 4, 1),
+            tol=0,
+            atol=1e-7,
+            polish=False,
+            vectorized=True,
+            updating="deferred",
+            rng=rng,
+        )
+    units, scores, shortfall = archive.all()
+    units, scores = units[shortfall <= 0], scores[shortfall <= 0]
+    front = not_dominated(scores)
+    return archive.values(units[front[_spread_out(scores[front])]]) if len(front) else np.empty((0, len(axes)))

@@ -1,0 +1,102 @@
+"""Which factors an outcome's uncertainty comes from, by the method that is asked for."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bayesnet.arrays import Named
+from bayesnet.decision.montecarlo import Batches
+from bayesnet.errors import BayesnetError, listing, suggestion
+from bayesnet.exploration import variance
+from bayesnet.exploration.delta import delta_indices
+from bayesnet.exploration.factors import Groups, grouped, value_nodes
+from bayesnet.exploration.target import Target
+from bayesnet.progress import track
+from bayesnet.samples import SAMPLE, SAMPLES_PER_ROUND, Sampling
+from bayesnet.spec.nodes import Node
+
+METHODS = ("sobol", "morris", "delta", "budget")
+_MOST_ELEMENTS, _MORRIS_STARTS = 50, 512
+
+
+def columns_of(target: Target, nodes: list[Node], values: Mapping[str, Named]) -> dict[str, np.ndarray]:
+    spec = target.simulator.spec
+    return {
+        element: column
+        for node in nodes
+        if {*values[node.name].dims} == {SAMPLE, *spec.dims[node.name]}
+        for element, column in zip(
+            spec.element_names(node.name),
+            values[node.name].over((*spec.dims[node.name], SAMPLE)).reshape(spec.size(node.name), -1),
+            strict=True,
+        )
+    }
+
+
+def _plain_factors(target: Target, most_elements: int) -> list[Node]:
+    spec = target.simulator.spec
+    nodes = [each for each in value_nodes(spec, [target.name], target.given) if spec.size(each.name) <= most_elements]
+    if spec.size(target.name) > 1:
+        raise BayesnetError(
+            f"this method takes one number, and '{target.name}' has dimensions; pick a label, or sum it"
+        )
+    if others := [name for name in target.factors if not any(each.name in name for each in nodes)]:
+        target.warnings.append(f"This method leaves out {listing(others)}, which are not single numbers; use sobol.")
+    return nodes
+
+
+def _delta(target: Target, samples: int | None) -> pd.DataFrame:
+    nodes = _plain_factors(target, _MOST_ELEMENTS)
+    sampling = Sampling(range(-(-(samples or 4 * SAMPLES_PER_ROUND) // SAMPLES_PER_ROUND)))
+    simulation = target.simulator.run([*{target.name, *(each.name for each in nodes)}], target.given, sampling)
+    outcome = target.read(simulation)[:, 0]
+    target.require_spread(outcome)
+    return delta_indices(columns_of(target, nodes, simulation.values), outcome, simulation.batch)
+
+
+def _morris(target: Target, samples: int | None) -> pd.DataFrame:
+    """A radial design: from each start, one factor moves through half of its probability."""
+    nodes, simulator = _plain_factors(target, 1), target.simulator
+    if tied := [name for name, each in target.factors.items() if each.tied]:
+        raise BayesnetError(
+            f"Morris moves one factor at a time, but {listing(tied[:5])} depend on others or on data; use sobol or "
+            "delta"
+        )
+    sampling = replace(Sampling(), thin=max(SAMPLES_PER_ROUND // (samples or _MORRIS_STARTS), 1))
+    first = simulator.run([*{target.name, *(each.name for each in nodes)}], target.given, sampling)
+    start, batches, rows = target.read(first)[:, 0], Batches(first.batch), {}
+    for name, values in track(list(columns_of(target, nodes, first.values).items()), "Screening"):
+        order = np.argsort(values, kind="stable")
+        moved = np.empty_like(values)
+        moved[order] = np.roll(values[order], len(values) // 2)
+        given = {**target.given, name.partition("[")[0]: Named(moved, (SAMPLE,))}
+        effects = (
+            2 * np.sign(moved - values) * (target.read(simulator.run([target.name], given, sampling))[:, 0] - start)
+        )
+        errors = batches.error_of_mean(np.column_stack([abs(effects), effects]))
+        rows[name] = abs(effects).mean(), errors[0], effects.mean(), errors[1], effects.std()
+    table = pd.DataFrame(
+        rows.values(), pd.Index(rows, name="factor"), ["mu_star", "mu_star_se", "mu", "mu_se", "sigma"]
+    )
+    return table.sort_values("mu_star", ascending=False, kind="stable")
+
+
+def labelled(table: pd.DataFrame, method: str, title: str, warnings: list[str]) -> pd.DataFrame:
+    table.attrs = {"method": method, "of": title, "warnings": warnings}
+    return table
+
+
+def sensitivity(target: Target, method: str, groups: Groups | None = None, samples: int | None = None) -> pd.DataFrame:
+    if method not in METHODS:
+        raise BayesnetError(f"unknown method '{method}'; {suggestion(method, METHODS)}")
+    if groups is not None and method != "sobol":
+        raise BayesnetError("only the method 'sobol' takes groups")
+    if method == "sobol":
+        table = variance.sobol(target, grouped(target.factors, groups), samples)
+    else:
+        table = {"morris": _morris, "delta": _delta, "budget": variance.budget}[method](target, samples)
+    labelled(table, method, target.title, target.warnings)
+    table.attrs["dependent"] = sum(bool(each.tied) for each in target.factors.values()) > 1
+    return table
