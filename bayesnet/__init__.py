@@ -9,7 +9,9 @@ from bayesnet.errors import BayesnetError, BayesnetWarning, EmulatorError, SpecE
 if TYPE_CHECKING:
     from bayesnet.decision.from_draws import Draws
     from bayesnet.differences import diff
+    from bayesnet.exploration.table import RunTable
     from bayesnet.fit import Fit, open_fit
+    from bayesnet.plotting import plot
 
 __all__ = [
     "BayesnetError",
@@ -18,15 +20,17 @@ __all__ = [
     "Draws",
     "EmulatorError",
     "Fit",
+    "RunTable",
     "SpecError",
     "diff",
     "load",
     "open_fit",
+    "plot",
 ]
 
 # These take a second to import, which checking a spec should not wait for.
 _HOME_OF = {"Draws": "bayesnet.decision.from_draws", "Fit": "bayesnet.fit", "open_fit": "bayesnet.fit"}
-_HOME_OF["diff"] = "bayesnet.differences"
+_HOME_OF |= {"diff": "bayesnet.differences", "plot": "bayesnet.plotting", "RunTable": "bayesnet.exploration.table"}
 
 
 def __getattr__(name: str) -> Any:

@@ -123,11 +123,13 @@ class NumpyBackend:
         """How many entries of a rising table lie below x."""
         return np.searchsorted(table, x)
 
-    def scan(self, step: Callable, sequences: list[Array], state: list[Array], kept: np.ndarray) -> tuple[list, list]:
+    def scan(
+        self, step: Callable, sequences: list[Array], state: list[Array], fixed: list[Array], kept: np.ndarray
+    ) -> tuple[list, list]:
         """The last state, and what `step` gave beside it in the kept steps."""
         found, wanted = [], set(kept.tolist())
         for index, now in enumerate(zip(*sequences, strict=True)):
-            state, outputs = step(now, state)
+            state, outputs = step(now, state, fixed)
             found += [outputs] * (index in wanted)
         return state, [np.stack(each) for each in zip(*found, strict=True)]
 

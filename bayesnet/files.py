@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from bayesnet.errors import BayesnetError
 
@@ -45,3 +46,13 @@ def write_whole(path: PathLike, content: str | bytes) -> Path:
     with staged(path.parent) as scratch:
         (scratch / path.name).write_bytes(content.encode() if isinstance(content, str) else content)
     return path
+
+
+def write_table(path: PathLike, table: Any) -> Path:
+    """A data frame as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def as_text(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    texts = {name: table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
+    return write_whole(path, table.assign(**texts).rename(columns=as_text).to_csv(index=False))

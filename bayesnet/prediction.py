@@ -23,7 +23,7 @@ def value_node(spec: Spec, name: str) -> Any:
     if isinstance(node, Evidence | Study):
         raise BayesnetError(f"the {node.role} '{name}' is data, not a value; use the node that it measures")
     if isinstance(node, Block):
-        raise BayesnetError(f"'{name}' is a whole dynamic model; {suggestion('', node.system.members)}")
+        raise BayesnetError(f"'{name}' is a whole dynamic model; {suggestion('', node.members)}")
     return node
 
 

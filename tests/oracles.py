@@ -53,3 +53,12 @@ def posterior(fit, name):
 
 def samplers(fit):
     return [record.sampler for record in fit._calibration.records]
+
+
+def normal_delta(share):
+    """Borgonovo's delta of a normal term that has this share of a normal sum's variance, by quadrature."""
+    from scipy import stats
+
+    terms, grid = stats.norm.ppf((np.arange(400) + 0.5) / 400)[:, None] * share**0.5, np.linspace(-8, 8, 4_001)
+    gaps = abs(stats.norm.pdf(grid, terms, (1 - share) ** 0.5) - stats.norm.pdf(grid))
+    return np.trapezoid(gaps, grid).mean() / 2

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bayesnet.cli import authoring, commands, runs
+from bayesnet.cli import authoring, commands, exploring, runs
 
 
 class _Version(Action):
@@ -77,6 +77,7 @@ def parser() -> ArgumentParser:
     add(commands.fit, fits=True).add_argument("--out", type=Path, required=True, metavar="FILE.nc")
 
     _add_run_commands(add)
+    exploring.add_commands(add)
 
     scenarios = add(authoring.scenarios, fits=True)
     scenarios.add_argument("--only", nargs="+", metavar="NAME", help="default: all of them")

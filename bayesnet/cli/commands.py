@@ -1,7 +1,6 @@
 """What each command does. Each imports only what it needs, so that `check` answers at once."""
 
 import os
-import re
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -11,6 +10,7 @@ from ruamel.yaml import YAML, YAMLError
 
 import bayesnet as bn
 from bayesnet.cli.terminal import printable, say, show, show_warnings
+from bayesnet.cli.values import assignments, listed, number
 from bayesnet.files import output_path
 from bayesnet.report.spec_tables import of_elicited
 from bayesnet.spec.criteria import named_criterion
@@ -35,14 +35,14 @@ def _is_saved_fit(arguments: Namespace) -> bool:
 def diagram_of(arguments: Namespace) -> bn.Diagram:
     diagram = bn.open_fit(arguments.spec).diagram if _is_saved_fit(arguments) else bn.load(arguments.spec)
     diagram = diagram.scenario(arguments.scenario) if arguments.scenario else diagram
-    settings = {name: _setting(text) for name, text in _assignments(arguments.set).items()}
+    settings = {name: _setting(text) for name, text in assignments(arguments.set).items()}
     return diagram.set(settings) if settings else diagram
 
 
 def _setting(text: str) -> Any:
     """A list or a mapping is YAML, and anything else is a number or a formula."""
     if not text.lstrip().startswith(("[", "{")):
-        return _number(text.strip())
+        return number(text.strip())
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError:
@@ -123,31 +123,12 @@ def _criteria(fitted: "Fit", named: list[str] | None) -> list[str]:
     return named or [each.name for each in spec.criteria or [named_criterion(spec, None)]]
 
 
-def _assignments(texts: list[str]) -> dict[str, str]:
-    if wrong := [text for text in texts if "=" not in text]:
-        raise bn.BayesnetError(f"'{wrong[0]}' should be NAME=VALUE")
-    return {name.strip(): value for name, _, value in (text.partition("=") for text in texts)}
-
-
-def _list(text: str) -> list[str]:
-    if re.search(r"\d,0\d\d", text):
-        raise bn.BayesnetError(f"'{text}': commas part the values, so write numbers without them")
-    return [each.strip() for each in re.split(r",(?![^\[]*\])", text)]
-
-
-def _number(text: str) -> Any:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
 def predict(arguments: Namespace) -> None:
     """Summarise a node's prediction, or give the best single value under a loss."""
     from bayesnet.cli import views
 
-    given = {name: _list(values) for name, values in _assignments(arguments.given).items()}
-    settings = {key: _number(value) for key, value in _assignments(arguments.setting).items()}
+    given = {name: listed(values) for name, values in assignments(arguments.given).items()}
+    settings = {key: number(value) for key, value in assignments(arguments.setting).items()}
     if arguments.new and arguments.loss:
         raise bn.BayesnetError("--new does not go with --loss")
     if settings and not arguments.loss:
@@ -163,14 +144,14 @@ def decide(arguments: Namespace) -> None:
     """Choose among the options, under each criterion."""
     from bayesnet.cli import views
 
-    swept = _assignments([arguments.sweep] if arguments.sweep else [])
+    swept = assignments([arguments.sweep] if arguments.sweep else [])
     if swept and (arguments.loss or arguments.utility):
         raise bn.BayesnetError("--sweep takes the spec's own criteria; add the formula there")
     fitted = fit_of(arguments)
     for constant, values in swept.items():
         criteria = _criteria(fitted, arguments.criterion)
         views.sweeps(
-            [fitted.sweep(constant, list(map(_number, _list(values))), each) for each in criteria], arguments.json
+            [fitted.sweep(constant, list(map(number, listed(values))), each) for each in criteria], arguments.json
         )
     if not swept:
         losses, utilities = (
@@ -183,7 +164,7 @@ def voi(arguments: Namespace) -> None:
     """Value information: perfect, about each unknown, and from each study."""
     from bayesnet.cli import views
 
-    groups = arguments.known and [_list(each) for each in arguments.known]
+    groups = arguments.known and [listed(each) for each in arguments.known]
     scale = {} if arguments.population is None else {"population": arguments.population}
     if (arguments.spec is None) == (arguments.parameters is None):
         raise bn.BayesnetError("give either a spec, or --parameters with the outcomes of your own draws")
@@ -203,7 +184,7 @@ def voi(arguments: Namespace) -> None:
     fitted = fit_of(arguments)
     criteria = _criteria(fitted, [arguments.criterion] if arguments.criterion else None)
     if arguments.sizes:
-        sizes = list(map(_number, _list(arguments.sizes)))
+        sizes = list(map(number, listed(arguments.sizes)))
         rankings = [fitted.study_size(groups[0], sizes, each, **scale) for each in criteria]
     else:
         rankings = [fitted.rank_information(groups, each, by=arguments.by, **scale) for each in criteria]

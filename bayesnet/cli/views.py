@@ -1,6 +1,9 @@
 """Each command's results, as tables or as JSON."""
 
-from collections.abc import Iterable
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,9 +14,10 @@ from bayesnet.decision.comparison import Comparison
 from bayesnet.decision.estimation import Estimate
 from bayesnet.decision.information import Information, Ranking
 from bayesnet.decision.sweep import Sweep
+from bayesnet.errors import BayesnetError
 from bayesnet.fit import Fit
 from bayesnet.prediction import summarise
-from bayesnet.report import tables
+from bayesnet.report import result_tables, tables
 from bayesnet.report.findings import Findings, as_json
 from bayesnet.results import Result, distinct
 
@@ -108,3 +112,29 @@ def information(perfect: list[Information], rankings: list[Ranking], as_data: bo
     results = [*perfect, *rankings]
     data = {"information": perfect, "rankings": rankings}
     answer(as_data, data, _warnings(results), map(tables.of_ranking, rankings), [each.headline for each in results])
+
+
+def results(found: Mapping[str, Any], arguments: Namespace) -> None:
+    """Any results and labelled tables, by name, and their figures."""
+    frames = [each for each in found.values() if isinstance(each, pd.DataFrame)]
+    own = [each for each in found.values() if isinstance(each, Result)]
+    warnings = distinct([*_warnings(own), *(text for each in frames for text in each.attrs["warnings"])])
+    shown = [table for key, each in found.items() for table in result_tables.of_result(key, each)]
+    written = _plotted(found, arguments.plot) if arguments.plot else []
+    answer(
+        arguments.json, {"warnings": warnings, **found}, warnings, shown, [*(each.headline for each in own), *written]
+    )
+
+
+def _plotted(found: Mapping[str, Any], path: Path) -> list[str]:
+    from bayesnet.plotting import plot
+    from bayesnet.report.figures import save
+
+    drawn = {}
+    for key, each in found.items():
+        with suppress(BayesnetError):
+            drawn[key] = plot(each)
+    if not drawn:
+        raise BayesnetError("none of these results has a figure, so leave out --plot")
+    paths = {key: path if len(drawn) == 1 else path.with_stem(f"{path.stem}_{key}") for key in drawn}
+    return [f"Wrote {save(drawn[key], each)}" for key, each in paths.items()]

@@ -77,8 +77,6 @@ def _one_by_one(op: int, out: np.ndarray, x: np.ndarray, y: np.ndarray, pool: np
             out[i] = np.tanh(x[i])
         elif op == Op.MOD:
             out[i] = np.mod(x[i], y[i])
-        elif op == Op.FLOOR_DIVIDE:
-            out[i] = np.floor_divide(x[i], y[i])
         elif op == Op.PICK:
             out[i] = pool[row + 1 + int(x[i])] if 0 <= x[i] < pool[row] else np.nan
         else:

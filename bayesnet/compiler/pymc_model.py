@@ -21,7 +21,6 @@ from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.families import FAMILIES
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Block, Computed, Decision, Evidence, Function, Node, Observation, Random, Role, Study
-from bayesnet.spec.system import series_of
 
 _MOST_ROWS_IN_ONE_COVARIANCE = 1_000
 
@@ -157,7 +156,7 @@ def whole_model(model: Model, evidence: list[Evidence], future: bool) -> pm.Mode
 
 def _record(spec: Spec, node: Node, value: Named, xp: TensorBackend) -> None:
     is_taken = node.name in pm.modelcontext(None).named_vars or node.name in spec.coords
-    if isinstance(node, Computed | Function) and (not node.owner or series_of(node)) and not is_taken:
+    if isinstance(node, Computed | Function) and (not node.owner or node.name in spec.series) and not is_taken:
         labels, axes = spec.labels.get(node.name), spec.axes(spec.dims[node.name])
         data = pt.broadcast_to(value.over(tuple(axes)), tuple(axes.values())) if axes else value.data
         pm.Deterministic(node.name, labels.positions(xp, data) if labels else data.copy(), dims=list(axes) or None)

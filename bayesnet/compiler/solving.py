@@ -34,21 +34,29 @@ def advance(
     def dims_of(name: str) -> tuple[str, ...]:
         return (*system.dims[name], *batch)
 
-    def whole(name: str, value: Named) -> Array:
+    def whole(name: str, value: Named, nothing: Named) -> Array:
         """A loop needs the same shape in every step."""
         own = Named(xp.number(np.zeros([*stepper.axes(name).values()])), system.dims[name])
         return apply(lambda a, b, c: a + b + c, value, own, nothing).over(dims_of(name))
 
     moving = {name: [dim for dim in each.dims if dim != WHEN] for name, each in inputs.items() if WHEN in each.dims}
+    steady = [name for name in inputs if name not in moving]
 
-    def one_step(now: Sequence[Array], levels: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+    def one_step(
+        now: Sequence[Array], levels: Sequence[Array], fixed: Sequence[Array]
+    ) -> tuple[list[Array], list[Array]]:
         present = {name: Named(each, tuple(dims)) for (name, dims), each in zip(moving.items(), now[1:], strict=True)}
         before = {key: Named(each, dims_of(key[0])) for key, each in zip(state, levels, strict=True)}
-        after, members = stepper.step(xp, before, inputs | present, Named(now[0]))
-        return [whole(key[0], after[key]) for key in state], [whole(name, members[name]) for name in stepper.wanted]
+        present |= {name: Named(each, inputs[name].dims) for name, each in zip(steady, fixed[1:], strict=True)}
+        after, members = stepper.step(xp, before, present, Named(now[0]))
+        zeros = Named(fixed[0], nothing.dims)
+        return [whole(key[0], after[key], zeros) for key in state], [
+            whole(name, members[name], zeros) for name in stepper.wanted
+        ]
 
     sequences = [xp.number(system.grid[steps]), *(inputs[name].over((WHEN, *dims)) for name, dims in moving.items())]
-    levels, series = xp.scan(one_step, sequences, [whole(key[0], each) for key, each in state.items()], kept)
+    first, fixed = [whole(key[0], each, nothing) for key, each in state.items()], [inputs[name].data for name in steady]
+    levels, series = xp.scan(one_step, sequences, first, [nothing.data, *fixed], kept)
     return (
         {key: Named(each, dims_of(key[0])) for key, each in zip(state, levels, strict=True)},
         {name: Named(each, (WHEN, *dims_of(name))) for name, each in zip(stepper.wanted, series, strict=True)},

@@ -85,13 +85,18 @@ class TensorBackend:
     def rank(self, table: np.ndarray, x: Array) -> Array:
         return pt.searchsorted(self.number(table), x.ravel()).reshape(x.shape) if len(table) else pt.zeros_like(x)
 
-    def scan(self, step: Callable, sequences: list[Array], state: list[Array], kept: np.ndarray) -> tuple[list, list]:
-        def flat_step(*arguments: Array) -> list[Array]:
-            after, outputs = step(arguments[: len(sequences)], arguments[len(sequences) :])
+    def scan(
+        self, step: Callable, sequences: list[Array], state: list[Array], fixed: list[Array], kept: np.ndarray
+    ) -> tuple[list, list]:
+        """What is `fixed` is passed in by name, or PyTensor would copy the random variables above it into the loop."""
+
+        def flat_step(*given: Array) -> list[Array]:
+            first, last = len(sequences), len(sequences) + len(state)
+            after, outputs = step(given[:first], given[first:last], given[last:])
             return [*(pt.specify_shape(new, old.type.shape) for new, old in zip(after, state, strict=True)), *outputs]
 
-        count = len(step([each[0] for each in sequences], state)[1])
-        found = pytensor.scan(flat_step, sequences, [*state, *[None] * count], return_updates=False)
+        count = len(step([each[0] for each in sequences], state, fixed)[1])
+        found = pytensor.scan(flat_step, sequences, [*state, *[None] * count], fixed, return_updates=False)
         found = found if isinstance(found, list) else [found]
         return [each[-1] for each in found[: len(state)]], [each[kept] for each in found[len(state) :]]
 

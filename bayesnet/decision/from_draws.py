@@ -48,7 +48,7 @@ def read_draws(table: Any, role: str, *, as_runs: bool = False) -> pd.DataFrame:
         sheet = read_sheet(Entry(document, (), document.data), ())
         for index, header in enumerate(sheet.headers):
             is_text = (as_runs or role == "parameters") and all(
-                str(row[index])[:1].isalpha() and not is_missing(row[index]) for row in sheet.rows
+                str(row[index]).lstrip("'=@")[:1].isalpha() and not is_missing(row[index]) for row in sheet.rows
             )
             if header and as_runs:
                 column = sheet.column(header, sheet.entry)

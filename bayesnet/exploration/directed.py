@@ -1,11 +1,13 @@
 """Directed search: over the factors for the worst and best cases, and over the decisions for robust policies."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from bayesnet.arrays import ROW, Named
+from bayesnet.arrays import NUMPY, ROW, Named, evaluate
 from bayesnet.decision.montecarlo import error_from
 from bayesnet.decision.options import Options
 from bayesnet.errors import BayesnetError, listing
@@ -13,29 +15,64 @@ from bayesnet.exploration import evolution
 from bayesnet.exploration.ensemble import Ensemble
 from bayesnet.exploration.evolution import Axis
 from bayesnet.exploration.robust import Front, Measure, measure_of, measured
-from bayesnet.samples import PLAIN, SAMPLE, Sampling, Simulator
+from bayesnet.samples import SAMPLE, Sampling, Simulator
 from bayesnet.spec.nodes import Constraint, Decision, Function, Random
 
-_AVERAGED_DRAWS, _FRESH_RUNS = 32, 4_096
+_AVERAGED_DRAWS, _FRESH_RUNS = 64, 4_096
 
 type Goals = Mapping[str, tuple[str, int]]  # by what the user wrote: a node, and 1 if less is better or else -1
 
 
-def axis_of(simulator: Simulator, name: str) -> Axis:
-    """A range from end to end, the states that a node has, or else the central 99% of its samples."""
-    spec, node = simulator.spec, simulator.spec[name]
-    if spec.dims[name] or spec.decisions_above(node):
-        raise BayesnetError(f"cannot search over '{name}': it has dimensions, or depends on a decision")
-    if node.states:
-        return Axis(0, 1, node.states.values)
-    if isinstance(node, Random) and node.is_range:
-        lower, upper = map(spec.settle, node.expressions)  # type: ignore[arg-type]
-        if lower is not None and upper is not None:
-            return Axis(lower, upper)
-    values = simulator.run([name], {}, PLAIN).values[name].data
-    lower, upper = np.quantile(values, [0.005, 0.995], method="nearest")
-    levels = np.unique(values[(values >= lower) & (values <= upper)])
-    return Axis(lower, upper, levels if (levels % 1 == 0).all() else None)
+@dataclass
+class Space:
+    """Some nodes' elements, as the axes of a search."""
+
+    simulator: Simulator
+    names: Sequence[str]
+
+    def _axes_of(self, name: str) -> list[Axis]:
+        """A range from end to end, the states that a node has, or else the central 99% of its samples."""
+        spec, node = self.simulator.spec, self.simulator.spec[name]
+        if reason := spec.reason_not_to_set(name):
+            raise BayesnetError(reason)
+        if spec.decisions_above(node):
+            raise BayesnetError(f"cannot search over '{name}', which depends on a decision; optimise searches those")
+        if node.states:
+            return [Axis(0, 1, node.states.values)] * spec.size(name)
+        if isinstance(node, Random) and node.is_range and all(each in spec.fixed for each in node.inputs):
+            shape = [*spec.axes(spec.dims[name]).values()]
+            ends = (evaluate(NUMPY, each, spec.fixed).over(spec.dims[name]) for each in node.expressions)
+            return list(map(Axis, *(np.broadcast_to(each, shape).ravel() for each in ends)))
+        samples, axes = self.simulator.run([name]).values[name].over((*spec.dims[name], SAMPLE)), []
+        for values in samples.reshape(spec.size(name), -1):
+            lower, upper = np.quantile(values, [0.005, 0.995], method="nearest")
+            levels = np.unique(values[(values >= lower) & (values <= upper)])
+            axes.append(Axis(lower, upper, levels if (levels % 1 == 0).all() else None))
+        return axes
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        return [axis for name in self.names for axis in self._axes_of(name)]
+
+    def _split(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        ends = np.cumsum([self.simulator.spec.size(name) for name in self.names], dtype=int)
+        return dict(zip(self.names, np.split(points, ends, axis=1), strict=False))
+
+    def given(self, points: np.ndarray) -> dict[str, Named]:
+        spec = self.simulator.spec
+        return {
+            name: Named(each.reshape(-1, *spec.axes(spec.dims[name]).values()), (ROW, *spec.dims[name]))
+            for name, each in self._split(points).items()
+        }
+
+    def table(self, points: np.ndarray) -> pd.DataFrame:
+        spec = self.simulator.spec
+        columns = {
+            element: spec.readable(name, column)
+            for name, each in self._split(points).items()
+            for element, column in zip(spec.element_names(name), each.T, strict=True)
+        }
+        return pd.DataFrame(columns, range(len(points)))
 
 
 def extremes(simulator: Simulator, goals: Goals, over: Sequence[str], policy: Mapping[str, Named], seed: int) -> Front:
@@ -45,22 +82,23 @@ def extremes(simulator: Simulator, goals: Goals, over: Sequence[str], policy: Ma
     draws = np.unique(np.linspace(0, simulator.draws - 1, _AVERAGED_DRAWS if is_random else 1).astype(int))
 
     def outcomes(points: np.ndarray, sampling: Sampling) -> np.ndarray:
-        given = {**policy, **{name: Named(each, (ROW,)) for name, each in zip(over, points.T, strict=True)}}
+        given = {**policy, **space.given(points)}
         values = simulator.run(list(dict.fromkeys(names)), given, sampling).values
         return np.stack([values[name].over((SAMPLE, ROW)) + np.zeros(len(points)) for name in names], axis=-1)
 
-    few = Sampling(draws=tuple(draws.tolist()))
+    space = Space(simulator, over)
+    few = Sampling(draws=tuple(draws.tolist()), thin=simulator.repeats)
     points = evolution.search(
-        [axis_of(simulator, name) for name in over],
+        space.axes,
         lambda points: (outcomes(points, few).mean(axis=0) * signs, np.zeros(len(points))),
         generations=120,
-        size=int(np.clip(8 * len(over), 32, 128)),
+        size=int(np.clip(6 * len(space.axes), 32, 128)),
         seed=seed,
     )
     if not len(points):
         raise BayesnetError(f"{listing(goals)} gave no finite value anywhere that was tried")
-    fresh = outcomes(points, Sampling(range(1, 2), thin=4) if is_random else few)
-    table = pd.DataFrame({name: spec.readable(name, each) for name, each in zip(over, points.T, strict=True)})
+    fresh = outcomes(points, Sampling(range(1, 2), thin=4) if is_random else replace(few, thin=1))
+    table = space.table(points)
     found = table.to_dict("records")
     for index, title in enumerate(goals):
         table[title] = fresh[..., index].mean(axis=0)

@@ -65,7 +65,7 @@ def _spread_out(scores: np.ndarray) -> np.ndarray:
 
 
 def search(axes: Sequence[Axis], objectives: Objectives, generations: int, size: int, seed: int) -> np.ndarray:
-    """The allowed points that none beats, of all that were tried. Several objectives are taken in several directions."""
+    """The allowed points that none beats, of all that were tried in several directions."""
     rng, archive = np.random.default_rng(seed), _Archive(axes, objectives)
     count = archive.add(qmc.LatinHypercube(len(axes), rng=rng).random(2 * size))[0].shape[1]
     mixtures = -np.log(qmc.Halton(count, rng=rng).random(_DIRECTIONS))

@@ -58,7 +58,7 @@ def peel(factors: Mapping[str, np.ndarray], labelled: Collection[str], cases: np
             break
         _, name, rows, limit = best
         boxes.append(boxes[-1] | {name: limit})
-        alive[rows], hits = False, hits - np.count_nonzero(cases[rows])
+        alive[rows], hits = False, hits - int(cases[rows].sum())
         orders = np.compress(alive.take(orders.ravel()), orders).reshape(len(orders), -1)
     return boxes
 

@@ -11,7 +11,7 @@ from bayesnet.errors import BayesnetError, listing
 from bayesnet.exploration.target import Target
 from bayesnet.exploration.variance import sobol
 from bayesnet.results import Result
-from bayesnet.spec.formula import Expression
+from bayesnet.spec.formula import Degree, Expression
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import STUDY_SIZE, Computed, Decision, Observation, Role, Study
 
@@ -31,6 +31,9 @@ class _AtRows(Shaping):
 
     def on(self, xp: Backend, values: Values) -> Named:
         return picked(evaluate(xp, self.value, values), self.at)
+
+    def degree(self, of: Mapping[str, Degree]) -> Degree:
+        return self.value.degree(of)
 
     def dims_from(self, inputs: tuple[str, ...]) -> tuple[str, ...]:
         return ()

@@ -23,7 +23,7 @@ from bayesnet.results import Result, distinct
 from bayesnet.samples import Simulator
 from bayesnet.spec.criteria import outcome_nodes
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Block, Constraint, Criterion, Decision, Evidence, Random, Role, Study
+from bayesnet.spec.nodes import Block, Constraint, Decision, Evidence, Random, Role, Study
 
 type Names = str | Sequence[str]
 
@@ -60,9 +60,8 @@ def explore(
     spec, runs = simulator.spec, np.arange(whole_number("samples", samples, 1))
     if shaped := [text for text, name in names.items() if spec.dims[name]]:
         raise BayesnetError(f"an outcome is one number, but '{shaped[0]}' has dimensions; see its envelope instead")
-    everything = [*names.values(), *_single_outcomes(spec)]
     options = policies.chosen(spec.of_type(Decision), chosen, seed)
-    factors = [each.name for each in value_nodes(spec, everything) if spec.size(each.name) <= _MOST_ELEMENTS]
+    factors = [each.name for each in value_nodes(spec, list(spec.nodes)) if spec.size(each.name) <= _MOST_ELEMENTS]
     if (cells := len(runs) * (options.count * len(names) + sum(map(spec.size, factors)))) > _MOST_CELLS:
         raise BayesnetError(
             f"these runs would hold {cells:,} values, and the limit is {_MOST_CELLS:,}; name fewer outcomes"
@@ -135,7 +134,7 @@ class Runs(RunTable):
         most = max(_MOST_CELLS_OF_SERIES // (spec.size(name) * options.count), 100)
         numbers = np.arange(min(self.runs, most)) if runs is None else np.array([self._run(each) for each in runs])
         values = ensemble.simulate([name], numbers, options)[name]
-        coords = {
+        coords: dict[str, Any] = {
             "run": numbers,
             "policy": [options.name(i) for i in range(options.count)] if values.shape[1] > 1 else ["any"],
         }
@@ -185,7 +184,12 @@ class Runs(RunTable):
         free = [
             each
             for each in free
-            if not (each.is_raw or each.owner or self._spec.dims[each.name] or each.name in simulator.informed)
+            if not (
+                each.is_raw
+                or each.owner
+                or self._spec.size(each.name) > _MOST_ELEMENTS
+                or each.name in simulator.informed
+            )
         ]
         return [each.name for each in [each for each in free if each.is_range or each.states] or free]
 
@@ -205,13 +209,9 @@ class Runs(RunTable):
         fixed = {each.name: Named(np.asarray(value)) for each, value in values.items()}
         return directed.extremes(ensemble.simulator, goals, names, fixed, self.seed).announced()
 
-    def robustness(
-        self, minimise: str | None = None, maximise: str | None = None, *, satisfice: str | None = None
-    ) -> Robustness:
+    def robustness(self, minimise: Names = (), maximise: Names = (), *, satisfice: str | None = None) -> Robustness:
         """The policies by their mean, worst case and regret, and by the share of runs in which `satisfice` holds."""
-        if isinstance(criterion := self._spec.nodes.get(str(minimise)), Criterion) and criterion.sign > 0:
-            raise BayesnetError(f"'{minimise}' is a utility; write maximise='{minimise}'")
-        if len(goals := self._goals(minimise or (), maximise or ())[1]) > 1 or self.options.count < 2:
+        if len(goals := self._goals(minimise, maximise)[1]) > 1 or self.options.count < 2:
             raise BayesnetError("robustness compares two policies or more, by one outcome: give minimise= or maximise=")
         (text, (_, sign)), wide = next(iter(goals.items())), np.zeros(self.options.count)
         values, met = self._values(text) + wide, None if satisfice is None else self._values(satisfice) + wide
@@ -275,7 +275,7 @@ class Runs(RunTable):
         """Every node in one run."""
         spec = self._spec
         nodes = [node for node in spec.nodes.values() if not isinstance(node, Evidence | Study | Block)]
-        shown = [node for node in nodes if not node.owner or isinstance(spec.nodes.get(node.owner), Block)]
+        shown = [node for node in nodes if not node.owner or node.name in spec.series]
         names = [node.name for node in shown if node.name not in spec.coords and not node.name.startswith("(")]
         values = Ensemble(self.ensemble.simulator).simulate(names, np.array([self._run(run)]), self._under(policy))
         coords: Mapping[str, Any] = {dim: list(spec.coords[dim].labels) for name in names for dim in spec.dims[name]}

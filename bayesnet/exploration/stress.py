@@ -1,16 +1,17 @@
 """Find the inputs that give impossible results: among the runs, and at the corners of the factors' limits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from bayesnet.arrays import ROW, Named
+from bayesnet.arrays import ROW
 from bayesnet.decision.options import Options
 from bayesnet.exploration.cases import Cases
-from bayesnet.exploration.directed import axis_of
+from bayesnet.exploration.directed import Space
 from bayesnet.exploration.discovery import FEWEST_CASES, discover
+from bayesnet.exploration.evolution import Axis
 from bayesnet.numbers import percent
 from bayesnet.results import Result
 from bayesnet.samples import SAMPLE, Sampling, Simulator
@@ -54,13 +55,12 @@ def at_corners(
     simulator: Simulator, names: Sequence[str], over: Sequence[str], options: Options
 ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
     """The corners, and each node there as corners × whatever else it varies over."""
-    axes, units = [axis_of(simulator, name) for name in over], extremes(_CORNERS, max(len(over), 1))
-    points = {name: axis.at(units[:, index]) for index, (name, axis) in enumerate(zip(over, axes, strict=True))}
-    given: Mapping[str, Named] = options.given | {name: Named(each, (ROW,)) for name, each in points.items()}
+    space = Space(simulator, over)
+    units = extremes(_CORNERS, max(len(space.axes), 1))
+    points = np.column_stack([units[:, :0], *map(Axis.at, space.axes, units.T)])
+    given = options.given | space.given(points)
     values, found = simulator.run(names, given, Sampling(draws=(0,))).values, {}
     for name, each in values.items():
         data = each.over((ROW, SAMPLE, *(dim for dim in each.dims if dim not in (ROW, SAMPLE))))
         found[name] = np.broadcast_to(data.reshape(len(data), -1), (len(units), data[0].size))
-    return pd.DataFrame(
-        {name: simulator.spec.readable(name, each) for name, each in points.items()}, range(len(units))
-    ), found
+    return space.table(points), found

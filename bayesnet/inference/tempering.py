@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bayesnet.compiler.density import Density
+from bayesnet.inference import population
 from bayesnet.inference.chains import (
     MOST_PARETO_K,
     Chains,
@@ -120,14 +121,39 @@ def _metropolis(log_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray
     return np.array(visited)
 
 
-def _attempt(density: Density, request: Request, particles: int, rng: np.random.Generator, bar: Bar) -> Chains:
+def _adapted(
+    density: Density, request: Request, particles: int, rng: np.random.Generator, bar: Bar
+) -> tuple[list[_Adaptation], Mixture]:
     adaptations, mixtures = [], []
     for index, own in enumerate(rng.spawn(max(request.chains, 4)), start=1):
         adaptations.append(_Adaptation(density, particles, own))
         mixtures.append(adaptations[-1].run())
         bar.update(0.6 * index / max(request.chains, 4))
-    pooled = Mixture.pool(mixtures)  # a mode that one chain found is offered to all
+    return adaptations, Mixture.pool(mixtures)  # a mode that one chain found is offered to all
 
+
+def _attempt(density: Density, request: Request, particles: int, rng: np.random.Generator, bar: Bar) -> Chains:
+    adaptations, pooled = _adapted(density, request, particles, rng, bar)
+    try:
+        return _corrected(density, request, adaptations, pooled, rng, bar)
+    except HandOver:
+        if not (density.part.is_costly and density.part.emulators):
+            raise
+    weights = [normalised(each.log_weights(1)) for each in adaptations[: request.chains]]
+    starts = [
+        rng.choice(each.points, population.WALKERS, p=own) for each, own in zip(adaptations, weights, strict=False)
+    ]
+    return population.sample(density, request, starts, pooled, rng)
+
+
+def _corrected(
+    density: Density,
+    request: Request,
+    adaptations: list[_Adaptation],
+    pooled: Mixture,
+    rng: np.random.Generator,
+    bar: Bar,
+) -> Chains:
     def propose(count: int) -> tuple[np.ndarray, np.ndarray]:
         points, from_prior = pooled.draw(count, rng), rng.random(count) < _PRIOR_SHARE
         points[from_prior] = rng.standard_normal((from_prior.sum(), density.dimension))
@@ -168,8 +194,7 @@ def sample(density: Density, request: Request, rng: np.random.Generator) -> Chai
         try:
             return _attempt(density, request, particles, rng, bar)
         except HandOver:
-            # NUTS is the better second try, unless it has no gradient, or must compile and drag emulators along.
-            if density.part.is_costly and not (density.part.may_lack_gradient or density.part.emulators):
+            if density.part.is_costly and not density.part.may_lack_gradient:  # NUTS is then the better second try
                 raise
     with Bar(f"Calibrating to {density.part.label}, with more particles", 1) as bar:
         return _attempt(density, request, (3 if density.part.is_costly else 5) * particles, rng, bar)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesnet.decision.choice import Choice
@@ -19,6 +21,7 @@ from bayesnet.decision.sweep import Sweep
 from bayesnet.files import PathLike, output_path, write_whole
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#7a8491"  # Okabe and Ito's, which colour-blind readers tell apart
+LIGHT_GREY, WIDTH = "#d5d9de", 7.5
 PALETTE = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 _MOST_PANELS = 12
 _STYLE: Any = {
@@ -43,6 +46,15 @@ class Picture:
 def styled() -> Iterator[None]:
     with plt.rc_context(_STYLE), plt.ioff(), warnings.catch_warnings(action="ignore"):
         yield
+
+
+def titled[T: Figure | Axes](place: T, finding: str, letters: int = 100) -> T:
+    text = textwrap.fill(finding.removesuffix("."), letters, max_lines=3, placeholder=" …")
+    if isinstance(place, Figure):
+        place.suptitle(text, fontsize=10)
+    else:
+        place.set_title(text)
+    return place
 
 
 def picture(caption: str, figure: Figure) -> Picture:

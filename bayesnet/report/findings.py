@@ -98,6 +98,10 @@ def _plain(value: Any) -> Any:
         return value._asdict()
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
+    if isinstance(value, xr.Dataset):
+        return {str(name): _plain(each) for name, each in value.items()}
+    if value is pd.NA:
+        return None
     if isinstance(value, xr.DataArray):
         return _plain(value.to_dataframe("value")[["value"]] if value.ndim else value.item())
     if isinstance(value, np.generic | np.ndarray):

@@ -16,6 +16,7 @@ from bayesnet.spec.dimensions import Along, Dims, size_of
 from bayesnet.spec.document import Document
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.nodes import (
+    Block,
     Computed,
     Criterion,
     Decision,
@@ -174,6 +175,11 @@ class Spec:
                 needed.update(node.inputs)
                 whole.append(node)
         return whole[::-1]
+
+    @property
+    def series(self) -> list[str]:
+        """The stocks and flows that the spec names."""
+        return [name for block in self.of_type(Block) for name in block.members]
 
     @property
     def criteria(self) -> list[Criterion]:

@@ -99,6 +99,7 @@ class Block(Node):
     """A dynamic model. It has no value itself, and owns a node for each stock and flow."""
 
     system: System
+    members: tuple[str, ...]  # those that the spec names
 
     @property
     def definition(self) -> str:

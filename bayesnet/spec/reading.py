@@ -128,12 +128,9 @@ def _check_references(draft: Draft, root: Entry) -> None:
             continue
         prefix = user.scope.prefix
         local = name.removeprefix(prefix)
-        if name in draft.nodes:
-            first = next(each for each in draft.nodes if each.startswith(f"{name}.")).removeprefix(prefix)
-            message = (
-                f"'{local}' is a whole dynamic model; name a stock or a flow, such as "
-                f"{'.'.join(first.split('.')[: local.count('.') + 2])}"
-            )
+        if isinstance(block := draft.nodes.get(name), Block):
+            example = block.members[0].removeprefix(prefix)
+            message = f"'{local}' is a whole dynamic model; name a stock or a flow, such as {example}"
             root.document.faults.append(Fault(location, user.node, message))
             continue
         if local in labels:

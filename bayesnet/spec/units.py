@@ -145,7 +145,7 @@ def unit_of(expression: Expression, units: Mapping[str, Unit]) -> Unit:
     def on_call(call: Call, arguments: list[tuple[Unit, float | None]]) -> tuple[Unit, None]:
         found, function = [each for each, _ in arguments], call.function.split()[0]
         first, second = found[0], found[-1]
-        in_percent = any(each and [*each.values()] == [1] and _PERCENT.match(*each) for each in found)
+        in_percent = any(each and [*each.values()] == [1] and _PERCENT.match(next(iter(each))) for each in found)
         if function in ("+", "-") and in_percent and any(number == 1 for _, number in arguments):
             raise Mismatch(f"'{expression.text}' takes a percentage for a fraction; divide that by 100", is_sure=True)
         if function in _ALIKE or function == "if":

@@ -126,7 +126,7 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
     system = System(block, method, times, draft.coords, _in_order(entry, members, entries))
     if any(getattr(each, "noise", None) for each in members.values()):
         draft.coords[system.steps_dim] = States(tuple(times[:-1].tolist()))
-    draft.add(Block, entry, role, system=system)
+    draft.add(Block, entry, role, system=system, members=tuple(entries))
     for name, member in members.items():
         own = entries.get(name)
         text = flows.definition(own, member) if own else member.expression.text

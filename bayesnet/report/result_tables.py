@@ -1,0 +1,82 @@
+"""Tables of sensitivity, exploration and assimilation, whose columns carry their errors beside them."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from bayesnet.numbers import rounded
+from bayesnet.report.spec_tables import Table
+from bayesnet.report.tables import of_estimates
+
+_MOST_ROWS = 40
+_ERRORS = "± is one standard error of the simulation."
+_METHODS = {
+    "sobol": (
+        "Sobol indices of",
+        "First is the share of the variance that knowing the factor would remove, and total the share that would be "
+        "left if all the others were known.",
+    ),
+    "morris": ("Morris screening of", "mu_star is the mean size of a factor's effect, and sigma its sd."),
+    "delta": ("Delta indices of", "0 if the factor tells nothing about the outcome, and 1 if it tells all."),
+    "budget": ("The error budget of", "Each source's share of the variance, once those above it are known."),
+    "forest": ("Factors ranked by a random forest, for", "About each factor's total share of the variance."),
+    "risk": ("The risk envelope of", "The value that is exceeded in each share of the runs."),
+}
+
+
+def of_figures(title: str, frame: pd.DataFrame, note: str = "", *, evenly: bool = False) -> Table:
+    """A long table is cut short or, with `evenly`, thinned."""
+    shown = frame.iloc[:: -(-len(frame) // _MOST_ROWS) or 1] if evenly else frame.iloc[:_MOST_ROWS]
+    errors = {name: f"{name}_se" for name in frame if f"{name}_se" in frame}
+    errors |= {frame.columns[list(frame).index("se") - 1]: "se"} if "se" in frame else {}
+    shown = shown.astype(dict.fromkeys(shown.select_dtypes("Int64"), float))
+    table = of_estimates(title, shown if any(shown.index.names) else shown.rename_axis(""), errors)
+    texts = [
+        i for i, name in enumerate(table.headers) if name in frame and not pd.api.types.is_numeric_dtype(frame[name])
+    ]
+    notes = [
+        note,
+        _ERRORS * bool(errors),
+        f"{len(shown)} of {len(frame):,} rows are shown." * (len(shown) < len(frame)),
+    ]
+    return replace(table, note=" ".join(filter(None, notes)), text_columns=[*table.text_columns, *texts])
+
+
+def of_indices(frame: pd.DataFrame) -> Table:
+    title, note = _METHODS[frame.attrs["method"]]
+    if frame.attrs.get("dependent") and frame.attrs["method"] == "sobol":
+        note += " These factors depend on each other, so first can be above total, and they need not add up."
+    return of_figures(f"{title} {frame.attrs['of']}", frame, note, evenly=frame.attrs["method"] == "risk")
+
+
+def _of_one_run(values: xr.Dataset) -> Table:
+    rows = []
+    for name, each in values.items():
+        flat = each.to_numpy().ravel()
+        ends = [flat[0], flat.min(), flat.max(), flat[-1]] if each.ndim and flat.dtype.kind == "f" else [flat[0]]
+        rows.append(
+            [str(name), *(cell if isinstance(cell, str) else rounded(cell) for cell in ends), *[""] * (4 - len(ends))]
+        )
+    return Table("One run", ["Node", "Value, or first", "Least", "Greatest", "Last"], rows)
+
+
+def of_result(name: str, result: Any) -> list[Table]:
+    """A result's own tables, which are those of its exported attributes that are data frames."""
+    if isinstance(result, pd.DataFrame):
+        return [of_indices(result)]
+    if isinstance(result, xr.Dataset):
+        return [_of_one_run(result)]
+    frames = {
+        key: each for key in result.exported if isinstance(each := getattr(result, key), pd.DataFrame) and len(each)
+    }
+    title = name.replace("_", " ").capitalize()
+    return [
+        of_figures(
+            title if key == "table" else f"{title}: {key}",
+            frame,
+            evenly=key == "trajectory" or "time" in frame.index.names,
+        )
+        for key, frame in frames.items()
+    ]

@@ -1,0 +1,207 @@
+"""Sensitivity indices against closed forms."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracles import normal_delta
+
+import bayesnet as bn
+
+LINEAR = """
+parameters: {a: "Normal(0, 1)", b: "Normal(0, 2)", idle: "Normal(0, 1)"}
+chances: {e: "Normal(0, 3)"}
+submodels: {y: a + b + 0.01 * idle + e}
+"""
+
+
+def assert_indices(table, column, exact, bias=1e-4):
+    errors = table.get(f"{column}_se", table.get("se"))
+    for name, value in exact.items():
+        assert table.loc[name, column] == pytest.approx(value, abs=4 * errors[name] + bias), name
+
+
+def test_ishigami_by_factor_and_by_group(fit):
+    fitted = fit("""
+        parameters: {x1: "Uniform(-pi, pi)", x2: "Uniform(-pi, pi)", x3: "Uniform(-pi, pi)"}
+        submodels: {y: sin(x1) + 7 * sin(x2) ** 2 + 0.1 * x3 ** 4 * sin(x1)}
+    """)
+    table = fitted.sensitivity("y")
+    assert_indices(table, "first", {"x1": 0.3139, "x2": 0.4424, "x3": 0})
+    assert_indices(table, "total", {"x1": 0.5576, "x2": 0.4424, "x3": 0.2437})
+    assert table[["first_se", "total_se"]].max(axis=None) < 0.002
+    assert_indices(fitted.sensitivity("y", groups={"pair": ["x1", "x3"]}), "first", {"pair": 0.5576})
+
+
+@given(st.lists(st.floats(0.2, 3), min_size=2, max_size=5))
+@settings(max_examples=5, deadline=None, derandomize=True)
+def test_the_shares_of_a_sum_are_its_terms_variances(weights):
+    names = [f"x{index}" for index in range(len(weights))]
+    formula = " + ".join(f"{weight} * {name}" for weight, name in zip(weights, names, strict=True))
+    fit = bn.Diagram.from_dict({"parameters": dict.fromkeys(names, "Normal(5, 1)")}).fit(seed=1)
+    exact = dict(zip(names, np.square(weights) / np.square(weights).sum(), strict=True))
+    assert_indices(fit.sensitivity(formula), "first", exact)
+
+
+def gaussian_indices(covariance, weights):
+    variance, precision = weights @ covariance @ weights, np.linalg.inv(covariance)
+    first = (covariance @ weights) ** 2 / np.diag(covariance) / variance
+    return (dict(zip("abc", each, strict=True)) for each in (first, weights**2 / np.diag(precision) / variance))
+
+
+def test_indices_after_calibration_allow_for_dependence(fit):
+    fitted = fit("""
+        parameters: {a: "Normal(0, 1)", b: "Normal(0, 1)", c: "Normal(0, 1)"}
+        observations: {o: {of: a + b + 0.5 * c, noise: 0.5, data: [1.0]}}
+    """)
+    seen = np.array([1, 1, 0.5])
+    first, total = gaussian_indices(np.linalg.inv(np.eye(3) + np.outer(seen, seen) / 0.25), np.array([2, 0, 1]))
+    table = fitted.sensitivity("2 * a + 0 * b + c")
+    assert_indices(table, "first", first, bias=0.01)
+    assert_indices(table, "total", total, bias=0.01)
+    assert first["b"] > 0.3
+    with pytest.raises(bn.BayesnetError, match="use sobol or delta"):
+        fitted.sensitivity("a + b", "morris")
+
+
+def test_indices_of_correlated_priors(fit):
+    fitted = fit("""
+        parameters: {a: "Normal(0, 1)", b: "Normal(0, 1)", c: "Normal(0, 1)"}
+        correlations: [{between: [a, b], rank: 0.6}]
+    """)
+    covariance = np.eye(3)
+    covariance[0, 1] = covariance[1, 0] = 2 * np.sin(np.pi * 0.6 / 6)
+    first, total = gaussian_indices(covariance, np.array([1, 2, 1]))
+    table = fitted.sensitivity("a + 2 * b + c")
+    assert_indices(table, "first", first, bias=0.005)
+    assert_indices(table, "total", total, bias=0.005)
+
+
+def test_the_gap_between_options_ignores_what_they_share(fit):
+    fitted = fit("""
+        parameters: {shared: "Normal(0, 10)", effect: "Normal(1, 1)"}
+        decisions: {plan: [wait, act]}
+        utilities: {gain: shared + effect * (plan == "act")}
+    """)
+    assert fitted.sensitivity("gain").attrs["of"] == "gain with plan = act"
+    assert_indices(fitted.sensitivity("gain", against="runner-up"), "total", {"effect": 1, "shared": 0})
+    assert_indices(fitted.sensitivity("gain", option={"plan": "wait"}), "total", {"effect": 0, "shared": 1})
+
+
+def test_the_budget_of_every_kind_of_source(fit):
+    table = fit("""
+        parameters: {a: "Normal(0, 2)", form: {states: [low, high], probs: [0.5, 0.5]}}
+        chances: {e: "Normal(0, 3)"}
+        discrepancies: {real: {of: a + 2 * (form == "high"), sd: 4}}
+    """).sensitivity("real + e", "budget")
+    exact = {"choice of model": 1, "parameters": 4, "discrepancy real": 16, "chance": 9}
+    assert list(table.index) == list(exact)
+    assert_indices(table, "share", {name: each / 30 for name, each in exact.items()})
+
+
+def test_the_budget_where_data_tie_a_discrepancy_to_a_parameter(fit):
+    fitted = fit("""
+        parameters: {a: "Normal(0, 1)"}
+        discrepancies: {real: {of: a, sd: 1}}
+        observations: {o: {of: real, noise: 0.5, data: [1.0]}}
+    """)
+    covariance, weights = np.linalg.inv(np.eye(2) + 4), np.array([2, 1])
+    known = (covariance @ weights)[0] ** 2 / covariance[0, 0] / (weights @ covariance @ weights)
+    table = fitted.sensitivity("real + a", "budget")
+    assert_indices(table, "share", {"parameters": known, "discrepancy real": 1 - known}, bias=0.01)
+
+
+def test_morris_gives_a_slope_times_the_range(fit):
+    fitted = fit("parameters: {a: {range: [0, 2]}, b: {range: [-1, 1]}, c: {range: [-1, 1]}}")
+    table = fitted.sensitivity("-3 * a + b * c", "morris")
+    assert_indices(table, "mu", {"a": -6, "b": 0}, bias=0.01)
+    assert_indices(table, "mu_star", {"a": 6, "b": 1}, bias=0.01)
+    assert table.loc["a", "sigma"] < 0.5 < table.loc["b", "sigma"]
+
+
+def test_delta_of_normal_terms(fit):
+    exact = {name: normal_delta(variance / 14) for name, variance in {"a": 1, "b": 4, "e": 9, "idle": 1e-4}.items()}
+    assert_indices(fit(LINEAR).sensitivity("y", "delta"), "delta", exact, bias=0.002)
+
+
+def test_delta_from_a_users_own_table(tmp_path, command):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=20_000), "kind": rng.choice(["up", "down"], 20_000), "idle": 1.0})
+    table["y"] = table["x"] + 100 * (table["kind"] == "up")
+    table.to_csv(tmp_path / "draws.csv", index=False, sep=";", decimal=",")
+    code, text = command("sensitivity", tmp_path / "draws.csv", "y", "--json")
+    found = json.loads(text)["sensitivity"]
+    assert (code, [each["row"]["factor"] for each in found]) == (0, ["x", "kind"])
+    assert found[1]["delta"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_screening_measures_what_it_loses(fit):
+    fitted = fit(LINEAR)
+    found = fitted.screen("y", 0.1)
+    assert set(found.fixed) == {"idle", "a"}
+    assert found.variance_lost == pytest.approx(1 / 14, abs=4 * found.se + 1e-3)
+    assert list(fitted.screen("y").fixed) == ["idle"]
+
+
+def test_knocking_out_a_loop(fit):
+    fitted = fit("""
+        parameters: {r: "Uniform(0.5, 1)"}
+        dynamics:
+          m:
+            time: {start: 0, stop: 2, step: 0.05}
+            method: rk4
+            stocks: {x: {initial: 0.1, rate: r * x * room}}
+            flows: {room: 1 - x}
+    """)
+    free = fitted.knock_out("m.room", "final(m.x)", value=1).table.loc["knocked out", "mean"]
+    assert free == pytest.approx(0.1 * (np.exp(2) - np.exp(1)), rel=1e-4)
+    held = fitted.knock_out("m.x", "final(m.x)", within="m.room").table.loc["knocked out", "mean"]
+    assert held == pytest.approx(0.1 * (np.exp(1.8) - np.exp(0.9)) / 0.9, rel=1e-4)
+
+
+def test_data_that_miss_what_drives_the_prediction(fit):
+    found = fit("""
+        constants: {x: 0}
+        parameters: {level: "Normal(0, 1)", slope: "Normal(0, 1)"}
+        submodels: {y: level + slope * x}
+        observations: {near: {of: y, noise: 1, data: {x: [0, 0.1], y: [0, 1]}, given: {x: x}}}
+    """).relevant_data("y", given={"x": 3})
+    assert found.unseen == ["slope"]
+    assert found.table.loc["slope"].tolist() == pytest.approx([0.9, 0.01 / 2.01], abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("node", "keywords", "message"),
+    [
+        ("log(a)", {}, "not a finite number in 50"),
+        ("0 * a", {}, "does not vary"),
+        ("y", {"method": "sobel"}, "did you mean 'sobol'"),
+        ("y", {"groups": [["a", "z"]]}, "'z' is not a factor"),
+        ("a + why", {}, "unknown node 'why'"),
+    ],
+)
+def test_refusals(fit, node, keywords, message):
+    with pytest.raises(bn.BayesnetError, match=message):
+        fit(LINEAR).sensitivity(node, **keywords)
+
+
+def test_the_command(load, command, tmp_path):
+    load(LINEAR)
+    code, text = command(
+        "sensitivity",
+        tmp_path / "spec.yaml",
+        "y",
+        "--seed",
+        1,
+        "--method",
+        "sobol",
+        "--screen",
+        0.01,
+        "--plot",
+        tmp_path / "a.png",
+    )
+    assert (code, "Sobol indices of y" in text, "Fixing idle" in text) == (0, True, True)
+    assert (tmp_path / "a.png").stat().st_size > 5_000
