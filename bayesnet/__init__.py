@@ -7,6 +7,7 @@ from bayesnet.diagram import Diagram, load
 from bayesnet.errors import BayesnetError, BayesnetWarning, EmulatorError, SpecError
 
 if TYPE_CHECKING:
+    from bayesnet.assimilation.tracking import open_filter
     from bayesnet.decision.from_draws import Draws
     from bayesnet.differences import diff
     from bayesnet.exploration.table import RunTable
@@ -24,6 +25,7 @@ __all__ = [
     "SpecError",
     "diff",
     "load",
+    "open_filter",
     "open_fit",
     "plot",
 ]
@@ -31,6 +33,7 @@ __all__ = [
 # These take a second to import, which checking a spec should not wait for.
 _HOME_OF = {"Draws": "bayesnet.decision.from_draws", "Fit": "bayesnet.fit", "open_fit": "bayesnet.fit"}
 _HOME_OF |= {"diff": "bayesnet.differences", "plot": "bayesnet.plotting", "RunTable": "bayesnet.exploration.table"}
+_HOME_OF["open_filter"] = "bayesnet.assimilation.tracking"
 
 
 def __getattr__(name: str) -> Any:

@@ -131,7 +131,7 @@ class NumpyBackend:
         for index, now in enumerate(zip(*sequences, strict=True)):
             state, outputs = step(now, state, fixed)
             found += [outputs] * (index in wanted)
-        return state, [np.stack(each) for each in zip(*found, strict=True)]
+        return state, [np.array([each[index] for each in found]) for index in range(len(outputs))]
 
     def cholesky(self, matrix: Array) -> Array:
         """Lower factors. A matrix that has none gives NaN, and spares the rest of its batch."""

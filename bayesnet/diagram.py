@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pymc as pm
 
+    from bayesnet.assimilation.tracking import Assimilation
     from bayesnet.campaign.history import Match
     from bayesnet.campaign.overview import Emulation
     from bayesnet.campaign.targeting import Refinement
@@ -285,6 +286,37 @@ class Diagram:
         """Fit to any data, and then make an ensemble of runs, as `Fit.explore` does."""
         fit = self.fit(seed=seed, scheduler=scheduler)
         return fit.explore(samples, outcomes=outcomes, policies=policies, scheduler=scheduler)
+
+    def assimilate(
+        self,
+        method: str = "enkf",
+        members: int = 2_000,
+        *,
+        seed: int | None = None,
+        actions: Mapping[str, Any] | None = None,
+        inflation: float = 1.0,
+        localise: Mapping[str, float] | None = None,
+        wrap: bool = False,
+        window: int = 3,
+        positive: Sequence[str] | str = (),
+    ) -> "Assimilation":
+        """Follow the stocks and parameters through the data, in order of time.
+
+        `method` is a filter ("enkf", "square_root", "particle" or "variational") or a smoother ("ies" or "rml").
+        `actions` says what the decisions were, where that is not their `current` value.
+        """
+        from bayesnet.assimilation.setting import Method
+        from bayesnet.assimilation.tracking import assimilate
+
+        seed, kept = (
+            secrets.randbelow(10**9) if seed is None else seed,
+            (positive,) if isinstance(positive, str) else positive,
+        )
+        return assimilate(
+            self.spec,
+            Method(method, members, seed, inflation, dict(localise or {}), wrap, window, tuple(kept)),
+            actions,
+        )
 
     def __repr__(self) -> str:
         nodes = [node for node in self.spec.nodes.values() if not node.owner]

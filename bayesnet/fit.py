@@ -13,6 +13,7 @@ import xarray as xr
 from bayesnet import estimates, prediction
 from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.new_label import at_new_label
+from bayesnet.compiler.replay import Model
 from bayesnet.decision import estimation, information, robustness
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.comparison import Comparison
@@ -30,11 +31,13 @@ from bayesnet.exploration.target import Target
 from bayesnet.files import PathLike, output_path, staged, write_whole
 from bayesnet.inference import checks, emulator_checks, groups, storage, weighing
 from bayesnet.inference.calibration import Calibration
+from bayesnet.inference.updating import Update, reweighed
 from bayesnet.progress import track
 from bayesnet.report.findings import Findings
 from bayesnet.results import Check, Result, announce
 from bayesnet.scenarios import BASE, Scenarios
 from bayesnet.spec.criteria import Definition, named_criterion, typed_criterion
+from bayesnet.spec.new_rows import with_rows
 from bayesnet.spec.nodes import Computed
 from bayesnet.targets import target_of
 
@@ -348,9 +351,44 @@ class Fit:
         """An ensemble of runs, each under every policy. By default the outcomes are all nodes that are one number."""
         return self._shown(explore(self._forward, samples, outcomes, policies, scheduler, self.seed))
 
+    def _same_request(self) -> dict:
+        """What makes another fit as this one was made."""
+        posterior, is_laplace = (
+            self._calibration.posterior,
+            any("laplace" in each.sampler for each in self._calibration.records),
+        )
+        return {
+            "seed": self.seed,
+            "draws": posterior.draws,
+            "chains": posterior.chains,
+            "sampler": "laplace" if is_laplace else "auto",
+            "observations": [each.name for each in self._calibration.evidence],
+        }
+
+    def update(self, rows: Mapping[str, Any]) -> Update:
+        """A new fit with more rows for some observations, and whether the decisions change. Rows count only once."""
+        model = self._calibration.model
+        spec, counts, notes = with_rows(model.declared, rows)
+        if unused := [name for name in rows if name not in self._same_request()["observations"]]:
+            raise BayesnetError(f"this fit left out '{unused[0]}'; fit again with it")
+        fit, longer = self, Model.of(spec, model.surrogates)
+        if any(counts.values()) and isinstance(found := reweighed(self._calibration, longer), str):
+            fit = Diagram(spec, longer).fit(**self._same_request())
+            notes.append(f"It was fitted again, since {found}.")
+        elif any(counts.values()):
+            fit = Fit(found)  # type: ignore[arg-type]
+            notes.append("Its draws were reweighed.")
+        pairs = {each.name: (self._choice(each.name), fit._choice(each.name)) for each in spec.criteria}
+        table = pd.DataFrame(
+            [(old.in_words, new.in_words, *new.regret_for(old)) for old, new in pairs.values()],
+            pd.Index(pairs, name="criterion"),
+            ["before", "after", "regret", "regret_se"],
+        )
+        return fit._shown(Update(fit=fit, notes=notes, table=table))
+
     def scenarios(self, names: Sequence[str] | None = None, *, predict: Sequence[str] | str = ()) -> Scenarios:
         """This fit beside one for each scenario, with the same seed: their choices, and any predictions."""
-        diagram, posterior = self.diagram, self._calibration.posterior
+        diagram, options = self.diagram, self._same_request()
         if not (chosen := diagram.scenarios if names is None else _names(names)):
             raise BayesnetError("the spec has no 'scenarios'")
         if BASE in chosen:
@@ -359,14 +397,6 @@ class Fit:
             raise BayesnetError(
                 f"the scenario {in_force} is in force, and scenarios do not add up; compare from the base"
             )
-        asked = {each.sampler for each in self._calibration.records} & {"laplace"}
-        options: dict = {
-            "seed": self.seed,
-            "draws": posterior.draws,
-            "chains": posterior.chains,
-            "sampler": min(asked, default="auto"),
-        }
-        options["observations"] = [each.name for each in self._calibration.evidence]
         choices, predictions, found = {}, {}, {}
         with warnings.catch_warnings(action="ignore", category=BayesnetWarning):
             for name in track([BASE, *chosen], "Comparing scenarios"):

@@ -62,3 +62,36 @@ def normal_delta(share):
     terms, grid = stats.norm.ppf((np.arange(400) + 0.5) / 400)[:, None] * share**0.5, np.linspace(-8, 8, 4_001)
     gaps = abs(stats.norm.pdf(grid, terms, (1 - share) ** 0.5) - stats.norm.pdf(grid))
     return np.trapezoid(gaps, grid).mean() / 2
+
+
+def kalman(move, noise, seen, error, mean, covariance, data):
+    """Filtered and smoothed means and covariances, and each datum's log score. `data` has NaN for a gap."""
+    filtered, predicted, scores = [], [], []
+    for step, value in enumerate(data):
+        if step:
+            mean, covariance = move @ mean, move @ covariance @ move.T + noise
+        predicted.append((mean, covariance))
+        if not np.isnan(value):
+            spread, miss = seen @ covariance @ seen + error, value - seen @ mean
+            gain = covariance @ seen / spread
+            mean, covariance = mean + gain * miss, covariance - np.outer(gain, gain) * spread
+            scores.append((np.log(2 * np.pi * spread) + miss**2 / spread) / 2)
+        filtered.append((mean, covariance))
+    smoothed = [filtered[-1]]
+    for (mean, covariance), (ahead, wide) in zip(filtered[-2::-1], predicted[:0:-1], strict=True):
+        gain, (later, narrow) = covariance @ move.T @ np.linalg.pinv(wide), smoothed[0]
+        smoothed.insert(0, (mean + gain @ (later - ahead), covariance + gain @ (narrow - wide) @ gain.T))
+    return filtered, smoothed, np.array(scores)
+
+
+def regulator(growth, effort, noise, error, start, steps):
+    """The least expected sum of x² + effort u², where x becomes growth x + u + noise, seen from the second step on."""
+    ahead, gains = [0.0], []
+    for _ in range(steps):
+        gains.insert(0, growth * ahead[0] / (effort + ahead[0]))
+        ahead.insert(0, 1 + growth * ahead[0] * (growth - gains[0]))
+    variance, total = start[1], ahead[0] * (start[0] ** 2 + start[1]) + noise * sum(ahead[1:])
+    for gain, later in zip(gains, ahead[1:], strict=True):
+        total += gain**2 * (effort + later) * variance
+        variance = 1 / (1 / (growth**2 * variance + noise) + 1 / error)
+    return total

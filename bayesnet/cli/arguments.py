@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bayesnet.cli import authoring, commands, exploring, runs
+from bayesnet.cli import authoring, commands, exploring, runs, tracking
 
 
 class _Version(Action):
@@ -78,6 +78,7 @@ def parser() -> ArgumentParser:
 
     _add_run_commands(add)
     exploring.add_commands(add)
+    tracking.add_commands(add, add_plain)
 
     scenarios = add(authoring.scenarios, fits=True)
     scenarios.add_argument("--only", nargs="+", metavar="NAME", help="default: all of them")

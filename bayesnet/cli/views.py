@@ -13,6 +13,7 @@ from bayesnet.cli.terminal import say, show, show_warnings
 from bayesnet.decision.comparison import Comparison
 from bayesnet.decision.estimation import Estimate
 from bayesnet.decision.information import Information, Ranking
+from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.sweep import Sweep
 from bayesnet.errors import BayesnetError
 from bayesnet.fit import Fit
@@ -116,14 +117,21 @@ def information(perfect: list[Information], rankings: list[Ranking], as_data: bo
 
 def results(found: Mapping[str, Any], arguments: Namespace) -> None:
     """Any results and labelled tables, by name, and their figures."""
-    frames = [each for each in found.values() if isinstance(each, pd.DataFrame)]
+    frames = [each for each in found.values() if isinstance(each, pd.DataFrame | xr.DataArray)]
+    written = _plotted(found, arguments.plot) if arguments.plot else []
+    found = {key: _summary(each) if isinstance(each, xr.DataArray) else each for key, each in found.items()}
     own = [each for each in found.values() if isinstance(each, Result)]
     warnings = distinct([*_warnings(own), *(text for each in frames for text in each.attrs["warnings"])])
     shown = [table for key, each in found.items() for table in result_tables.of_result(key, each)]
-    written = _plotted(found, arguments.plot) if arguments.plot else []
     answer(
         arguments.json, {"warnings": warnings, **found}, warnings, shown, [*(each.headline for each in own), *written]
     )
+
+
+def _summary(samples: xr.DataArray) -> pd.DataFrame:
+    table = summarise(samples.assign_coords(batch=("sample", Batches.consecutive(samples.sizes["sample"]).labels)))
+    table.attrs = {"method": "forecast", "of": samples.name}
+    return table
 
 
 def _plotted(found: Mapping[str, Any], path: Path) -> list[str]:

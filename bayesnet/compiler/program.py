@@ -11,48 +11,24 @@ import numpy as np
 from bayesnet.arrays import Named, Values
 from bayesnet.compiler import machine
 from bayesnet.compiler.instructions import Op
+from bayesnet.compiler.layout import Layout
 from bayesnet.compiler.stepping import WHEN, State, Stepper
 from bayesnet.compiler.tracing import Tracer, Value, cells_of
-from bayesnet.spec.dimensions import Dims, size_of
+from bayesnet.spec.dimensions import Dims
 from bayesnet.threads import cores
 
 _WORTH_A_THREAD = 4_000_000  # operations
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Values with dimensions, as consecutive rows of one table."""
+def _read(layout: Layout, tracer: Tracer, op: Op) -> dict:
+    return {key: cells_of(tracer, op, rows.start, layout.axes[key]) for key, rows in layout.rows.items()}
 
-    axes: Mapping
 
-    @property
-    def rows(self) -> dict:
-        ends = np.cumsum([size_of(each) for each in self.axes.values()], dtype=int).tolist()
-        return {key: slice(end - size_of(each), end) for (key, each), end in zip(self.axes.items(), ends, strict=True)}
-
-    def empty(self, *shape: int) -> np.ndarray:
-        return np.empty((sum(map(size_of, self.axes.values())), *shape))
-
-    def traced(self, tracer: Tracer, op: Op) -> dict:
-        return {key: cells_of(tracer, op, rows.start, self.axes[key]) for key, rows in self.rows.items()}
-
-    def write(self, tracer: Tracer, op: Op, values: Mapping) -> None:
-        for key, rows in self.rows.items():
-            cells = np.broadcast_to(values[key].over(tuple(self.axes[key])), [*self.axes[key].values()])
-            for row, cell in enumerate(cells.flat, start=rows.start):
-                tracer.emit(op, tracer.held(cell), row=row, moves=True)
-
-    def unpacked(self, table: np.ndarray, rest: Mapping[str, int]) -> dict:
-        return {
-            key: Named(table[rows].reshape([*self.axes[key].values(), *rest.values()]), (*self.axes[key], *rest))
-            for key, rows in self.rows.items()
-        }
-
-    def packed(self, values: Mapping, rest: Mapping[str, int], *shape: int) -> np.ndarray:
-        table = self.empty(*shape)
-        for key, place in self.unpacked(table, rest).items():
-            place.data[...] = values[key].over(place.dims)
-        return table
+def _write(layout: Layout, tracer: Tracer, op: Op, values: Mapping) -> None:
+    for key, rows in layout.rows.items():
+        cells = np.broadcast_to(values[key].over(tuple(layout.axes[key])), [*layout.axes[key].values()])
+        for row, cell in enumerate(cells.flat, start=rows.start):
+            tracer.emit(op, tracer.held(cell), row=row, moves=True)
 
 
 def _allotted(tracer: Tracer) -> tuple[np.ndarray, int]:
@@ -90,19 +66,19 @@ class Program:
     timetable: np.ndarray
 
     @classmethod
-    def of(cls, stepper: Stepper, tracer: Tracer, inputs: Mapping[str, Dims], constants: Values) -> "Program":
+    def of(cls, stepper: Stepper, tracer: Tracer, inputs: Mapping[str, Dims]) -> "Program":
         grid, coords = stepper.system.grid, stepper.system.coords
         axes = {name: {dim: len(coords[dim]) for dim in dims if dim != WHEN} for name, dims in inputs.items()}
         moving = Layout({name: each for name, each in axes.items() if WHEN in inputs[name]})
-        steady = Layout({name: each for name, each in axes.items() if name not in {*moving.axes, *constants}})
+        steady = Layout({name: each for name, each in axes.items() if name not in moving.axes})
         state = Layout(
             {(name, cell): stepper.axes(name) for name in stepper.stocks for cell in range(stepper.cells(name))}
         )
         wanted = Layout({name: stepper.axes(name) for name in stepper.wanted})
-        values = constants | steady.traced(tracer, Op.STEADY) | moving.traced(tracer, Op.MOVING)
-        after, members = stepper.step(tracer, state.traced(tracer, Op.STATE), values, Named(Value(tracer, grid)))
-        wanted.write(tracer, Op.RECORD, members)
-        state.write(tracer, Op.KEEP, after)
+        values = _read(steady, tracer, Op.STEADY) | _read(moving, tracer, Op.MOVING)
+        after, members = stepper.step(tracer, _read(state, tracer, Op.STATE), values, Named(Value(tracer, grid)))
+        _write(wanted, tracer, Op.RECORD, members)
+        _write(state, tracer, Op.KEEP, after)
         tables = np.array(tracer.pool, dtype=float), np.array(tracer.timetable).reshape(-1, len(grid))
         return cls(stepper, state, steady, moving, wanted, *_allotted(tracer), *tables)
 
@@ -113,7 +89,7 @@ class Program:
             sizes |= {d: size for d, size in zip(each.dims, np.shape(each.data), strict=True) if sizes.get(d) == 1}
         runs, slots = math.prod(sizes.values()), np.full(len(steps), -1)
         slots[kept] = np.arange(len(kept))
-        levels, series = self.state.packed(state, sizes, runs), self.wanted.empty(len(kept), runs)
+        levels, series = self.state.packed(state, sizes, runs), np.empty((self.wanted.size, len(kept), runs))
         steady = self.steady.packed(inputs, sizes, runs)
         moving = self.moving.packed(inputs, {WHEN: len(steps), **sizes}, len(steps), runs)
         work = partial(

@@ -54,7 +54,7 @@ def advance(
             whole(name, members[name], zeros) for name in stepper.wanted
         ]
 
-    sequences = [xp.number(system.grid[steps]), *(inputs[name].over((WHEN, *dims)) for name, dims in moving.items())]
+    sequences = [xp.number(system.grid)[steps], *(inputs[name].over((WHEN, *dims)) for name, dims in moving.items())]
     first, fixed = [whole(key[0], each, nothing) for key, each in state.items()], [inputs[name].data for name in steady]
     levels, series = xp.scan(one_step, sequences, first, [nothing.data, *fixed], kept)
     return (

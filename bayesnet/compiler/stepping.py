@@ -27,7 +27,9 @@ class Stepper:
 
     @classmethod
     def of(cls, system: System, wanted: Sequence[str]) -> "Stepper":
-        return system.programs.setdefault(tuple(wanted), cls(system, tuple(wanted)))
+        if (key := tuple(wanted)) not in system.programs:
+            system.programs[key] = cls(system, key)
+        return system.programs[key]
 
     @cached_property
     def members(self) -> dict[str, Member]:
@@ -83,11 +85,15 @@ class Stepper:
                 values[name] = first[name] if first and member.is_held else self._value(xp, name, values)
         return values
 
+    def flows(self, xp: Backend, state: State, inputs: Values, time: Named) -> Values:
+        """Every member at one time."""
+        return self._stage(xp, inputs | self._clock(xp, time) | {name: state[name, 0] for name in self.stocks})
+
     def step(self, xp: Backend, state: State, inputs: Values, time: Named) -> tuple[State, Values]:
         """The state one step on, and every member at the start of this one."""
         system, length = self.system, self.system.step
         rated = {name: each.change for name, each in self.stocks.items() if each.is_rate}
-        first = self._stage(xp, inputs | self._clock(xp, time) | {name: state[name, 0] for name in self.stocks})
+        first = self.flows(xp, state, inputs, time)
         queues = {
             name: [*(state[name, cell] for cell in range(self.cells(name))), evaluate(xp, each.change, first)]
             for name, each in self.stocks.items()

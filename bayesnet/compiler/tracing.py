@@ -10,12 +10,12 @@ import numpy as np
 
 from bayesnet.arrays import NUMPY, Array, Named, Values
 from bayesnet.compiler.instructions import Op
-from bayesnet.compiler.stepping import WHEN, Stepper
+from bayesnet.compiler.stepping import Stepper
 
 if TYPE_CHECKING:
     from bayesnet.compiler.program import Program
 
-_MOST_INSTRUCTIONS, _MOST_PROGRAMS_KEPT = 60_000, 64
+_MOST_INSTRUCTIONS = 60_000
 _ONLY_REARRANGE = ("broadcast_arrays", "cumsum", "stack", "take_along_axis", "tensordot")
 
 
@@ -155,16 +155,13 @@ def traced(stepper: Stepper, inputs: Values) -> "Program | None":
     """None if the step does something that the machine cannot, or is so large that NumPy is as quick."""
     from bayesnet.compiler.program import Program  # which imports Numba
 
-    constants = {name: each for name, each in inputs.items() if WHEN not in each.dims and not stepper.batch_dims(each)}
-    own = tuple(tuple(dim for dim in each.dims if dim not in stepper.batch_dims(each)) for each in inputs.values())
-    key = (stepper.wanted, own, *((name, np.asarray(each.data).tobytes()) for name, each in constants.items()))
+    dims = tuple(tuple(dim for dim in each.dims if dim not in stepper.batch_dims(each)) for each in inputs.values())
+    key = (stepper.wanted, dims)
     programs = stepper.system.programs
     if key not in programs:
-        if len(programs) > _MOST_PROGRAMS_KEPT:
-            programs.clear()
         try:
             with np.errstate(all="ignore"):
-                programs[key] = Program.of(stepper, Tracer(), dict(zip(inputs, own, strict=True)), constants)
+                programs[key] = Program.of(stepper, Tracer(), dict(zip(inputs, dims, strict=True)))
         except Untraceable:
             programs[key] = None
     return programs[key]

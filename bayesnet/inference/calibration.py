@@ -162,7 +162,7 @@ def _fit_part(calibration: Calibration, part: Part, request: Request) -> None:
         else:
             chains.warnings.append(f"{message}, so the noise is overestimated and fine detail is lost.")
 
-    _keep_sites(calibration, part)
+    keep_sites(calibration, part)
     chains.warnings += _step_warnings(calibration, part)
     calibration.records.append(
         PartRecord([each.name for each in part.evidence], chains.sampler, most_sites, list(part.frozen), chains.states)
@@ -187,7 +187,7 @@ def _step_warnings(calibration: Calibration, part: Part) -> list[str]:
     return [] if is_threshold else step_error.calibration_warnings(part.label, systems, whole, halved)
 
 
-def _keep_sites(calibration: Calibration, part: Part) -> None:
+def keep_sites(calibration: Calibration, part: Part) -> None:
     """Draw each unknown function where the data saw it. Predictions are conditioned on these values."""
     if all(name in part.frozen for plan in part.plans for name in plan.functions):
         return

@@ -4,7 +4,6 @@ Only numbers and JSON are stored, so opening a file runs no code.
 """
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 
@@ -18,8 +17,7 @@ from bayesnet.files import PathLike
 from bayesnet.inference.calibration import Calibration, PartRecord
 from bayesnet.inference.migrations import from_format_1
 from bayesnet.inference.packing import pack, unpack
-from bayesnet.spec.document import document_of
-from bayesnet.spec.reading import read_spec
+from bayesnet.spec import stored
 
 FORMAT = 2
 _GROUP = "bayesnet"
@@ -32,15 +30,8 @@ def write(calibration: Calibration, idata: xr.DataTree, decisions: dict, path: P
     for name, sites in posterior.sites.items():
         arrays |= {f"inputs {name}": sites.inputs, f"sites {name}": sites.values}
     arrays |= {f"stats {name}": values for name, values in calibration.stats.items()}
-    folder, numbers = spec.document.folder, list[np.ndarray]()
-    same_drive = folder.drive == final_folder.resolve().drive
-    record = {
-        "spec": spec.document.data,
-        "spec_warnings": spec.warnings,
-        "code": spec.document.code_digests,
-        "code_folder": (os.path.relpath(folder, final_folder.resolve()) if same_drive else str(folder))
-        if spec.document.code_digests
-        else ".",
+    numbers: list[np.ndarray] = []
+    record = stored.record_of(spec, final_folder) | {
         "emulators": {name: pack(each, numbers) for name, each in calibration.model.surrogates.items()},
         "seed": calibration.seed,
         "chains": posterior.chains,
@@ -51,8 +42,6 @@ def write(calibration: Calibration, idata: xr.DataTree, decisions: dict, path: P
         "warnings": calibration.warnings,
         "arrays": list(arrays),
         "versions": calibration.versions,
-        "inputs": spec.document.input_digests,
-        "interfaces": spec.document.interfaces,
         "decisions": decisions,
     }
     variables = {
@@ -75,28 +64,24 @@ def read_record(path: Path) -> tuple[dict, xr.DataTree]:
     try:
         with xr.open_datatree(path, engine="h5netcdf", decode_times=False, decode_timedelta=False) as opened:
             tree = opened.load()
-        stored = tree[_GROUP]
+        saved = tree[_GROUP]
     except (OSError, KeyError, ValueError):
         raise BayesnetError(f"{path}: this is not a saved fit, or it is damaged") from None
-    if stored.attrs["format"] > FORMAT:
-        raise BayesnetError(f"{path}: this fit has format {stored.attrs['format']}, and needs a later bayesnet")
-    return json.loads(stored["record"].to_numpy().tobytes()), tree
+    if saved.attrs["format"] > FORMAT:
+        raise BayesnetError(f"{path}: this fit has format {saved.attrs['format']}, and needs a later bayesnet")
+    return json.loads(saved["record"].to_numpy().tobytes()), tree
 
 
 def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree]:
     record, tree = read_record(path)
-    stored = tree[_GROUP]
-    record, numbers = from_format_1(record) if stored.attrs["format"] == 1 else (record, stored["emulators"].to_numpy())
+    saved = tree[_GROUP]
+    record, numbers = from_format_1(record) if saved.attrs["format"] == 1 else (record, saved["emulators"].to_numpy())
     arrays: dict[str, dict[str, np.ndarray]] = {kind: {} for kind in ("values", "inputs", "sites", "stats")}
     for index, key in enumerate(record["arrays"]):
         kind, name = key.split(" ", 1)
-        arrays[kind][name] = stored[f"array_{index}"].to_numpy()
+        arrays[kind][name] = saved[f"array_{index}"].to_numpy()
 
-    document = document_of(record["spec"], (code_folder or path.parent / record["code_folder"]).resolve(), str(path))
-    document.code_digests, document.is_stored = record["code"], True
-    document.input_digests, document.interfaces = record.get("inputs", {}), record.get("interfaces", {})
-    spec = read_spec(document)
-    spec.warnings = record["spec_warnings"]
+    spec = stored.spec_of(record, path, code_folder)
     model = Model.of(spec, {name: unpack(each, numbers) for name, each in record["emulators"].items()})
     sites = {name: Sites(arrays["inputs"][name], values) for name, values in arrays["sites"].items()}
     posterior = Posterior(record["chains"], record["draws"], arrays["values"], sites, frozenset(record["frozen"]))

@@ -1,11 +1,9 @@
 """Figures of sensitivity and exploration. Each title states what the figure shows to be so."""
 
-from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -14,7 +12,18 @@ from bayesnet.exploration.behaviour import Clusters, Envelope
 from bayesnet.exploration.discovery import Scenario
 from bayesnet.exploration.robust import Front, Robustness
 from bayesnet.numbers import percent, rounded
-from bayesnet.report.figures import BLUE, GREY, LIGHT_GREY, ORANGE, PALETTE, WIDTH, styled, titled
+from bayesnet.report.figures import (
+    BLUE,
+    GREY,
+    LIGHT_GREY,
+    ORANGE,
+    PALETTE,
+    WIDTH,
+    draw_bands,
+    panels_of,
+    styled,
+    titled,
+)
 
 _MOST_BARS, _MOST_POINTS, _MOST_LINES, _MOST_PANELS = 15, 1_500, 60, 6
 # For each method: the columns that are drawn, with their words, and what the axis means.
@@ -25,16 +34,6 @@ _BARS = {
     "delta": ({"delta": ""}, "delta: 0 if the factor tells nothing, and 1 if it tells all"),
     "forest": ({"importance": ""}, "importance, as a share of the variance"),
 }
-
-
-def _panels(count: int, height: float, **shared: bool) -> tuple[Figure, list[Axes]]:
-    columns = count if count <= 3 else 2 if count == 4 else 3
-    rows = -(-count // columns)
-    figure = Figure((WIDTH, 0.5 + height * rows))
-    every = figure.subplots(rows, columns, squeeze=False, **shared).ravel()  # type: ignore[call-overload]
-    for unused in every[count:]:
-        unused.remove()
-    return figure, list(every[:count])
 
 
 @styled()
@@ -83,16 +82,6 @@ def _risk_envelope(table: pd.DataFrame) -> Figure:
     return titled(figure, f"In {percent(float(str(tail.name)))} of the runs, {table.attrs['of']} is above {ends}")
 
 
-def draw_bands(axes: Axes, along: Sequence, bands: pd.DataFrame) -> None:
-    for low, high, alpha, words in (
-        ("min", "max", 0.1, "all runs"),
-        ("5%", "95%", 0.22, "90%"),
-        ("25%", "75%", 0.4, "50%"),
-    ):
-        axes.fill_between(along, bands[low], bands[high], color=BLUE, alpha=alpha, linewidth=0, label=words)
-    axes.plot(along, bands["50%"], color=BLUE, label="median")
-
-
 @styled()
 def envelope(result: Envelope) -> Figure:
     bands = result.bands
@@ -101,7 +90,7 @@ def envelope(result: Envelope) -> Figure:
     along = "time" if "time" in bands.dims else bands.dims[-1]
     others = [dim for dim in bands.dims[1:] if dim != along]
     cases = bands.stack(case=others).isel(case=slice(_MOST_PANELS))
-    figure, panels = _panels(cases.sizes["case"], 2.3, sharey=True)
+    figure, panels = panels_of(cases.sizes["case"], 2.3, sharey=True)
     is_condition = bool(np.isin(bands.sel(statistic=["min", "max"]), (0, 1)).all())
     for index, axes in enumerate(panels):
         own = cases.isel(case=index).transpose(along, "statistic").to_pandas()
@@ -109,7 +98,7 @@ def envelope(result: Envelope) -> Figure:
             axes.plot(own.index, own["mean"])
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         else:
-            draw_bands(axes, own.index, own)  # type: ignore[arg-type]
+            draw_bands(axes, own)
         axes.set_xlabel(str(along))
         titled(
             axes,
@@ -134,7 +123,7 @@ def clusters(result: Clusters) -> Figure:
     if result.series is None:
         raise BayesnetError("representative runs have no figure; see their table")
     series = result.series.isel(dict.fromkeys(result.series.dims[2:], 0))
-    figure, panels = _panels(min(len(result.table), 9), 2.0, sharey=True)
+    figure, panels = panels_of(min(len(result.table), 9), 2.0, sharey=True)
     along = series[series.dims[1]]
     for axes, row in zip(panels, result.table.itertuples(), strict=False):
         members = result.labels.index[result.labels == row.Index][:_MOST_LINES]
@@ -148,7 +137,7 @@ def clusters(result: Clusters) -> Figure:
 @styled()
 def scenario(result: Scenario) -> Figure:
     """The runs against the two factors that matter most, beside the peeling trajectory."""
-    figure, panels = _panels(1 + bool(result.steps), 3.1)
+    figure, panels = panels_of(1 + bool(result.steps), 3.1)
     cases, axes = result.cases, panels[0]
     names = [*dict.fromkeys([*result.table.index.get_level_values("factor"), *cases.factors])]
     names = [name for name in names if name not in cases.labels][:2]
@@ -200,7 +189,7 @@ def robustness(result: Robustness) -> Figure:
 def front(result: Front) -> Figure:
     if not (pairs := list(combinations(result.goals, 2))[:_MOST_PANELS]):
         raise BayesnetError("a search for one objective has no trade-offs to draw")
-    figure, panels = _panels(len(pairs), 3.0 if len(pairs) == 1 else 2.3)
+    figure, panels = panels_of(len(pairs), 3.0 if len(pairs) == 1 else 2.3)
     for axes, pair in zip(panels, pairs, strict=True):
         for table, colour, words in (
             (result.explored, GREY, "explored"),

@@ -57,6 +57,28 @@ def titled[T: Figure | Axes](place: T, finding: str, letters: int = 100) -> T:
     return place
 
 
+def panels_of(count: int, height: float, **shared: bool) -> tuple[Figure, list[Axes]]:
+    columns = count if count <= 3 else 2 if count == 4 else 3
+    rows = -(-count // columns)
+    figure = Figure((WIDTH, 0.5 + height * rows))
+    every = figure.subplots(rows, columns, squeeze=False, **shared).ravel()  # type: ignore[call-overload]
+    for unused in every[count:]:
+        unused.remove()
+    return figure, list(every[:count])
+
+
+def draw_bands(axes: Axes, bands: Any) -> None:
+    """From a data frame with a column for each quantile."""
+    for low, high, alpha, words in (
+        ("min", "max", 0.1, "all runs"),
+        ("5%", "95%", 0.22, "90%"),
+        ("25%", "75%", 0.4, "50%"),
+    ):
+        if low in bands:
+            axes.fill_between(bands.index, bands[low], bands[high], color=BLUE, alpha=alpha, linewidth=0, label=words)
+    axes.plot(bands.index, bands["50%"], color=BLUE, label="median")
+
+
 def picture(caption: str, figure: Figure) -> Picture:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=130)

@@ -22,6 +22,7 @@ _METHODS = {
     "delta": ("Delta indices of", "0 if the factor tells nothing about the outcome, and 1 if it tells all."),
     "budget": ("The error budget of", "Each source's share of the variance, once those above it are known."),
     "forest": ("Factors ranked by a random forest, for", "About each factor's total share of the variance."),
+    "forecast": ("The forecast of", ""),
     "risk": ("The risk envelope of", "The value that is exceeded in each share of the runs."),
 }
 
@@ -48,7 +49,7 @@ def of_indices(frame: pd.DataFrame) -> Table:
     title, note = _METHODS[frame.attrs["method"]]
     if frame.attrs.get("dependent") and frame.attrs["method"] == "sobol":
         note += " These factors depend on each other, so first can be above total, and they need not add up."
-    return of_figures(f"{title} {frame.attrs['of']}", frame, note, evenly=frame.attrs["method"] == "risk")
+    return of_figures(f"{title} {frame.attrs['of']}", frame, note, evenly=frame.attrs["method"] in ("risk", "forecast"))
 
 
 def _of_one_run(values: xr.Dataset) -> Table:

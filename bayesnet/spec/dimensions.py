@@ -106,7 +106,8 @@ class Along(Shaping):
     def keeping(self, dims: Dims) -> "Along":
         return replace(self, kept=tuple(dim for dim in self.axes if dim in dims))
 
-    def _weights(self) -> np.ndarray:
+    @property
+    def weights(self) -> np.ndarray:
         weights = np.ones(())
         for dim, labels in self.axes.items():
             own = np.full(len(labels), 1 / len(labels) if self.function == "mean" else 1.0)
@@ -127,7 +128,7 @@ class Along(Shaping):
                 return Named(data.sum(axis=front), others)
             case "sum" | "mean" | "integral":
                 summed = tuple(axis for axis, dim in enumerate(along) if dim not in self.kept)
-                return Named((data * xp.number(self._weights())[tail]).sum(axis=summed), (*self.kept, *others))
+                return Named((data * xp.number(self.weights)[tail]).sum(axis=summed), (*self.kept, *others))
             case "min" | "max":
                 return Named(getattr(xp, self.function)(data, axis=front), others)
             case "at":

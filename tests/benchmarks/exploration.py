@@ -35,7 +35,7 @@ def true_delta(column):
     points = np.pi * (2 * qmc.Sobol(3, rng=0).random_base2(21) - 1)
     edges, gaps = np.quantile(ishigami(points), np.linspace(0, 1, 1_001))[1:-1], []
     some = points[: 2**18].copy()
-    for some[:, column] in np.pi * ((np.arange(200) + 0.5) / 100 - 1):  # noqa: B020
+    for some[:, column] in np.pi * ((np.arange(200) + 0.5) / 100 - 1):
         gaps.append(abs(np.bincount(np.searchsorted(edges, ishigami(some)), minlength=1_000) / len(some) - 1e-3).sum())
     return np.mean(gaps) / 2
 
@@ -67,9 +67,18 @@ def deltas():
     ours, found = timed(lambda: bn.RunTable.read(table, "y").sensitivity("y"), 1)
     problem = {"num_vars": 3, "names": ["x0", "x1", "x2"], "bounds": [[-np.pi, np.pi]] * 3}
     theirs, peer = timed(lambda: delta.analyze(problem, x[:, :3], table["y"].to_numpy(), 16, seed=1, method="delta"), 1)
-    print(f"delta, for each factor: {ours / 872:.4f} s, SALib {theirs / 3:.2f} s, ratio {theirs / 3 / (ours / 872):.0f}")
-    print("truth", np.round([true_delta(each) for each in range(3)], 3), "ours", found["delta"][problem["names"]].round(3).tolist())
-    print("SALib", {key: np.round(each, 3) for key, each in peer.items() if key.startswith("delta") and "conf" not in key})
+    print(
+        f"delta, for each factor: {ours / 872:.4f} s, SALib {theirs / 3:.2f} s, ratio {theirs / 3 / (ours / 872):.0f}"
+    )
+    print(
+        "truth",
+        np.round([true_delta(each) for each in range(3)], 3),
+        "ours",
+        found["delta"][problem["names"]].round(3).tolist(),
+    )
+    print(
+        "SALib", {key: np.round(each, 3) for key, each in peer.items() if key.startswith("delta") and "conf" not in key}
+    )
     print("the largest of the idle factors", found["delta"].iloc[3].round(4))
 
 

@@ -1,0 +1,138 @@
+"""What a filter or a smoother is run with: its method, its data, and the decisions that were taken."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bayesnet.arrays import NUMPY, Named
+from bayesnet.assimilation.measuring import Gauge
+from bayesnet.assimilation.space import Actions, StateSpace
+from bayesnet.compiler.noise import stream
+from bayesnet.errors import BayesnetError, suggestion, whole_number
+from bayesnet.exploration.policies import value_in
+from bayesnet.spec.nodes import Decision, Evidence
+from bayesnet.spec.system import TIME
+
+FILTERS, SMOOTHERS = ("enkf", "square_root", "particle", "variational"), ("ies", "rml")
+_MOST_CELLS = 300_000_000
+
+
+@dataclass(frozen=True)
+class Method:
+    """It is plain data, and is saved with the filter."""
+
+    name: str
+    members: int
+    seed: int
+    inflation: float = 1.0
+    localise: dict[str, float] = field(default_factory=dict)  # a radius along each dimension
+    wrap: bool = False  # those dimensions are rings
+    window: int = 3  # times with data that a variational analysis spans
+    positive: tuple[str, ...] = ()  # stocks that an update must not take below zero
+
+    def __post_init__(self) -> None:
+        if self.name not in (*FILTERS, *SMOOTHERS):
+            raise BayesnetError(f"unknown method '{self.name}'; {suggestion(self.name, (*FILTERS, *SMOOTHERS))}")
+        for name, least in (("members", 3), ("seed", 0), ("window", 1)):
+            whole_number(name, getattr(self, name), least)
+        if not isinstance(self.inflation, Real) or not 1 <= self.inflation <= 2:
+            raise BayesnetError(f"inflation multiplies the spread, and is from 1 to 2, not {self.inflation!r}")
+        if self.localise and self.name not in ("enkf", "square_root"):
+            raise BayesnetError("only the methods 'enkf' and 'square_root' can be localised")
+        if self.inflation != 1 and self.name not in ("enkf", "square_root", "variational"):
+            raise BayesnetError(f"the method '{self.name}' takes no inflation")
+
+
+def taken_so_far(
+    space: StateSpace, actions: Mapping[str, Any] | None, earlier: Mapping[str, np.ndarray] | None = None
+) -> dict[str, np.ndarray]:
+    """Each decision at every label: as given, or as it was earlier, or else its current value or its baseline."""
+    spec, taken = space.spec, {}
+    for name in (name for name in actions or () if name not in [each.name for each in space.decisions]):
+        raise BayesnetError(f"there is no decision '{name}'; {suggestion(name, [d.name for d in space.decisions])}")
+    for node in space.decisions:
+        own = [each for each in spec.of_type(Decision) if node.name in (each.name, each.owner)]
+        asked: Any = (actions or {}).get(node.name)
+        asked = dict(asked.items()) if hasattr(asked, "items") else asked
+        if isinstance(asked, dict):
+            places = {each.place if len(each.place) > 1 else each.place[0] for each in own if each.place}
+            if unknown := [key for key in asked if key not in places]:
+                raise BayesnetError(f"{unknown[0]!r} is not a label of '{node.name}'")
+        choices = ([value_in({node.name: asked}, each), each.current, each.baseline, np.nan] for each in own)
+        values = Named(
+            np.reshape([next(v for v in each if v is not None) for each in choices], [*spec.axes(node.dims).values()]),
+            node.dims,
+        )
+        is_asked = Named(
+            np.reshape([value_in({node.name: asked}, each) is not None for each in own], values.data.shape), node.dims
+        )
+        axes = {TIME: len(space.times), **space.own_axes(node.name)}
+        fresh, is_new = (np.broadcast_to(each.over(tuple(axes)), tuple(axes.values())) for each in (values, is_asked))
+        taken[node.name] = np.where(is_new, fresh, earlier[node.name]) if earlier else fresh.copy()
+    return taken
+
+
+@dataclass(eq=False)
+class Setting:
+    space: StateSpace
+    method: Method
+    taken: dict[str, np.ndarray]
+
+    def __post_init__(self) -> None:
+        spec = self.space.spec
+        if (cells := (self.last + 1) * self.space.layout.size * self.method.members) > _MOST_CELLS:
+            raise BayesnetError(
+                f"the history would hold {cells:,} values, and the limit is {_MOST_CELLS:,}; use fewer members"
+            )
+        for dim, radius in self.method.localise.items():
+            if (
+                dim not in spec.coords
+                or spec.coords[dim].are_text
+                or not isinstance(radius, Real)
+                or not float(radius) > 0
+            ):
+                raise BayesnetError(
+                    f"localise gives a radius above 0 along a dimension of numbers, and '{dim}' has none"
+                )
+        for name in (name for name in self.method.positive if (name, 0) not in self.space.layout.axes):
+            raise BayesnetError(f"'{name}' is not a stock; {suggestion(name, spec.series)}")
+
+    @cached_property
+    def gauges(self) -> list[Gauge]:
+        return [Gauge.of(self.space, each) for each in self.space.spec.of_type(Evidence)]
+
+    @cached_property
+    def last(self) -> int:
+        """The label of the latest data."""
+        return max((int(each.labels.max()) for each in self.gauges), default=0)
+
+    def rows(self, label: int) -> Iterator[tuple[Gauge, np.ndarray]]:
+        return ((each, each.rows_at[label]) for each in self.gauges if label in each.rows_at)
+
+    def actions(self, label: int) -> Actions:
+        return {name: Named(each[label], tuple(self.space.own_axes(name))) for name, each in self.taken.items()}
+
+    def rng(self, *purpose: object) -> np.random.Generator:
+        """Each label has its own numbers, so an update gives what a run over all the data would."""
+        return stream(self.method.seed, "assimilation", *purpose)
+
+    def first_state(self) -> np.ndarray:
+        scores = self.rng("start").standard_normal((self.space.unknown, self.method.members))
+        return self.space.start(NUMPY, scores, self.actions(0))
+
+    def moved(self, state: np.ndarray, label: int, rng: np.random.Generator) -> np.ndarray:
+        noise = rng.standard_normal((self.space.noise_size(label), state.shape[1]))
+        return self.space.moved(NUMPY, state, label, self.actions(label), noise)
+
+    def why_not_finite(self, label: int) -> BayesnetError:
+        unset = [name for name, each in self.taken.items() if np.isnan(each[: label + 1]).any()]
+        advice = (
+            f"say what '{unset[0]}' was, with actions= or its 'current'" if unset else "look at the model with explore"
+        )
+        return BayesnetError(
+            f"nearly every member gives NaN or an infinity by time {self.space.times[label]:g}; {advice}"
+        )

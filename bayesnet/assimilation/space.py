@@ -1,0 +1,225 @@
+"""A diagram as a state space: a matrix of states × members, what it means at one label of time, and its next value.
+
+Unknowns are held as normal scores, so that a linear update keeps each within its prior's limits.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesnet.arrays import DRAW, NUMPY, Array, Backend, Named, Values, aligned, evaluate
+from bayesnet.compiler.layout import Layout
+from bayesnet.compiler.replay import state_value
+from bayesnet.compiler.solving import advance
+from bayesnet.compiler.stepping import WHEN, Stepper
+from bayesnet.errors import BayesnetError
+from bayesnet.spec.dimensions import SUMS, Along, size_of
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Block, Computed, Function, Node, Random, Role
+from bayesnet.spec.system import TIME, Stock, series_of
+
+type Actions = Mapping[str, Named]  # each decision's present value
+
+_NONE_KEPT = np.zeros(0, dtype=int)
+
+
+def drawn(xp: Backend, node: Random, values: Values, score: Named) -> Named:
+    arrays, dims = aligned(node.inputs, values, score)
+    return state_value(xp, node, Named(xp.from_normal(node.distribution, arrays, score.over(dims)), dims))
+
+
+def time_reduction(node: Node) -> Along | None:
+    along = getattr(node, "expression", None)
+    return along if isinstance(along, Along) and TIME in along.axes else None
+
+
+@dataclass(eq=False)
+class StateSpace:
+    spec: Spec
+
+    def __post_init__(self) -> None:
+        if not self.spec.of_type(Block):
+            raise BayesnetError("this needs a dynamic model, and the spec has no 'dynamics'; use fit instead")
+        self.times = self.spec.coords[TIME].values
+        self._orders: dict[tuple[str, ...], list[Node]] = {}
+        self._driving = [name for each in self.steppers for name in each.inputs]
+        self.require_present(self._driving)
+
+    @cached_property
+    def steppers(self) -> list[Stepper]:
+        systems = [each.system for each in self.spec.of_type(Block)]
+        return [Stepper.of(s, [name for name, each in s.members.items() if isinstance(each, Stock)]) for s in systems]
+
+    @cached_property
+    def decisions(self) -> list[Node]:
+        return self.spec.with_role(Role.DECISION)
+
+    def own_axes(self, name: str) -> dict[str, int]:
+        return self.spec.axes(dim for dim in self.spec.dims[name] if dim != TIME)
+
+    @cached_property
+    def _unknowns(self) -> list[Random]:
+        return [
+            each for each in self.spec.of_type(Random, self.spec.upstream(self.spec.nodes)) if not each.is_process_noise
+        ]
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The lasting unknowns, then the present value of those over time, and then the stocks."""
+        unknowns = sorted(self._unknowns, key=lambda each: TIME in each.dims)
+        axes: dict[Any, Mapping[str, int]] = {
+            each.name: self.spec.axes(dim for dim in each.dims if dim != TIME) for each in unknowns
+        }
+        for each in self.steppers:
+            axes |= {(name, cell): each.axes(name) for name in each.stocks for cell in range(each.cells(name))}
+        return Layout(axes)
+
+    @cached_property
+    def lasting(self) -> int:
+        return sum(size_of(self.layout.axes[each.name]) for each in self._unknowns if TIME not in each.dims)
+
+    @cached_property
+    def unknown(self) -> int:
+        """How many of the rows are normal scores."""
+        return sum(size_of(self.layout.axes[each.name]) for each in self._unknowns)
+
+    @cached_property
+    def adjustable(self) -> np.ndarray:
+        """The rows that data may move by a fraction: all but the memory of triggers."""
+        rows = np.ones(self.layout.size, dtype=bool)
+        for key, place in self.layout.rows.items():
+            rows[place] = not (isinstance(key, tuple) and key[0].endswith((".since", ".was")))
+        return rows
+
+    def _shocks(self, label: int) -> Layout:
+        axes: dict = {}
+        for each in self.steppers:
+            steps = int(each.system.kept[label + 1] - each.system.kept[label])
+            axes |= {s.shocks: {WHEN: steps, **self.spec.axes(s.dims)} for s in each.stocks.values() if s.noise}
+        return Layout(axes)
+
+    def noise_size(self, label: int) -> int:
+        """How many standard normals take a member from this label to the next."""
+        return self.unknown - self.lasting + self._shocks(label).size
+
+    def order(self, names: Sequence[str]) -> list[Node]:
+        """What some nodes need at one time. A stock is in the state, so nothing above it is needed."""
+        if (key := tuple(names)) not in self._orders:
+            spec, found, pending = self.spec, dict[str, Node](), list(names)
+            while pending:
+                if (name := pending.pop()) in found:
+                    continue
+                node = found[name] = spec[name]
+                if isinstance(node, Function):
+                    raise BayesnetError(
+                        f"a filter cannot carry the {node.role} '{node.owner or name}'; use fit, or write a "
+                        "discrepancy as a stock with noise"
+                    )
+                if not (
+                    name in spec.fixed
+                    or node.role is Role.DECISION
+                    or (name, 0) in self.layout.axes
+                    or getattr(node, "is_process_noise", False)
+                ):
+                    pending += node.inputs
+            self._orders[key] = sorted(
+                (each for each in found.values() if not getattr(each, "is_process_noise", False)),
+                key=lambda each: spec.rank[each.name],
+            )
+        return self._orders[key]
+
+    def require_present(self, names: Sequence[str]) -> None:
+        for node in (each for each in self.order(names) if time_reduction(each) and each.name not in self.spec.fixed):
+            raise BayesnetError(
+                f"'{node.definition}' in '{node.owner}' looks across time, and a filter sees only the present; "
+                "keep what it needs in a stock"
+            )
+
+    def _fixed_at(self, xp: Backend, name: str, label: Any) -> Named:
+        value = self.spec.fixed[name]
+        if TIME not in value.dims:
+            return Named(xp.number(value.data), value.dims)
+        others = tuple(dim for dim in value.dims if dim != TIME)
+        return Named(xp.number(value.over((TIME, *others)))[label], others)
+
+    def _share_of(self, xp: Backend, along: Along, values: Values, label: int) -> Named:
+        """This label's term in a sum over time."""
+        others = {dim: each for dim, each in along.axes.items() if dim != TIME}
+        if along.function == "at":
+            place = dict(zip(along.axes, along.positions, strict=True))
+            weight, rest = float(place.pop(TIME) == label), replace(along, axes=others, positions=tuple(place.values()))
+        else:
+            assert along.function in SUMS
+            weight, rest = replace(along, axes={TIME: along.axes[TIME]}).weights[label], replace(along, axes=others)
+        value = evaluate(xp, rest if others else along.argument, values)
+        return Named(value.data * weight, value.dims)
+
+    def present(
+        self, xp: Backend, state: Array, label: Any, actions: Actions, names: Sequence[str], start: bool = False
+    ) -> Values:
+        """Some nodes, and those that they need, at one label. At the `start`, the state holds no stocks yet."""
+        parts, values = self.layout.unpacked(state, {DRAW: -1}), dict(actions)
+        for node in self._start_order if start else self.order(names):
+            if (name := node.name) in self.spec.fixed:
+                values[name] = self._fixed_at(xp, name, label)
+            elif isinstance(node, Random):
+                values[name] = drawn(xp, node, values, parts[name])
+            elif series := series_of(node):
+                stepper, time = Stepper.of(series.system, [name]), Named(xp.number(self.times)[label])
+                if start:
+                    parts |= stepper.start(xp, {each: values[each] for each in stepper.inputs if each in values})
+                values[name] = parts[name, 0] if (name, 0) in parts else stepper.flows(xp, parts, values, time)[name]
+            elif along := time_reduction(node):
+                values[name] = self._share_of(xp, along, values, label)
+            elif name not in values:
+                assert isinstance(node, Computed)
+                values[name] = evaluate(xp, node.expression, values)
+        return values
+
+    @cached_property
+    def _start_order(self) -> list[Node]:
+        names = [name for each in self.steppers for name in each.wanted]
+        order = self.spec.upstream(names, [each.name for each in self.decisions])
+        return [each for each in order if not getattr(each, "is_process_noise", False)]
+
+    def start(self, xp: Backend, scores: Array, actions: Actions) -> Array:
+        """The state at the first label, from the scores of the unknowns."""
+        padded = xp.concatenate(
+            [scores, xp.number(np.zeros((self.layout.size - self.unknown, 1))) + scores[:0].sum(axis=0)]
+        )
+        values = self.present(xp, padded, 0, actions, (), start=True)
+        stocks = {key: values[key[0]] for key in self.layout.axes if isinstance(key, tuple)}
+        return xp.concatenate([scores, self._packed(xp, stocks, padded[0])])
+
+    def _packed(self, xp: Backend, stocks: Mapping, like: Array) -> Array:
+        rows, zeros = [], xp.zeros_like(like)
+        for key, axes in ((key, each) for key, each in self.layout.axes.items() if isinstance(key, tuple)):
+            rows.append((stocks[key].over((*axes, DRAW)) + zeros).reshape((size_of(axes), -1)))
+        return xp.concatenate(rows)
+
+    def moved(
+        self, xp: Backend, state: Array, label: Any, actions: Actions, noise: Array, like: int | None = None
+    ) -> Array:
+        """The state at the next label. Where the label is symbolic, `like` is one with as many steps."""
+        known = label if like is None else like
+        values = self.present(xp, state, label, actions, self._driving)
+        fresh, parts, stocks = self.unknown - self.lasting, self.layout.unpacked(state, {DRAW: -1}), dict[Any, Named]()
+        values |= self._shocks(known).unpacked(noise[fresh:], {DRAW: -1})
+        for each in self.steppers:
+            kept = each.system.kept
+            first = kept[label] if like is None else xp.number(kept)[label].astype("int64")
+            own = {key: value for key, value in parts.items() if isinstance(key, tuple) and key[0] in each.stocks}
+            steps, inputs = (
+                first + np.arange(kept[known + 1] - kept[known]),
+                {name: values[name] for name in each.inputs},
+            )
+            stocks |= advance(xp, each, own, inputs, steps, _NONE_KEPT)[0]
+        return xp.concatenate([state[: self.lasting], noise[:fresh], self._packed(xp, stocks, state[0])])
+
+    def whole(self, value: Named, name: str, members: int) -> np.ndarray:
+        """members × the node's own dimensions."""
+        axes = self.own_axes(name)
+        return np.broadcast_to(NUMPY.number(value.over((DRAW, *axes))), (members, *axes.values()))

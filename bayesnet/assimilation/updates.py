@@ -1,0 +1,77 @@
+"""Move an ensemble toward some data. Arrays are (..., rows, members), so many ensembles go at once.
+
+Data come divided by their errors' sd, so nothing here depends on their units.
+"""
+
+import numpy as np
+from scipy.special import softmax
+
+_MOST_MEMBERS_ROTATED = 128
+
+
+def anomalies(values: np.ndarray) -> np.ndarray:
+    return values - values.mean(axis=-1, keepdims=True)
+
+
+def perturbed(state: np.ndarray, predicted: np.ndarray, data: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Each member aims at the data plus its own errors (Burgers, van Leeuwen and Evensen 1998)."""
+    (rows, members), spread = predicted.shape[-2:], anomalies(predicted)
+    misses = data[..., None] + errors - predicted
+    if rows <= members:
+        return state + anomalies(state) @ spread.mT @ np.linalg.solve(
+            spread @ spread.mT + (members - 1) * np.eye(rows), misses
+        )
+    return state + anomalies(state) @ np.linalg.solve(
+        spread.mT @ spread + (members - 1) * np.eye(members), spread.mT @ misses
+    )
+
+
+def square_root(state: np.ndarray, predicted: np.ndarray, data: np.ndarray) -> np.ndarray:
+    """The symmetric transform, which gives the Kalman mean and covariance exactly (Hunt et al. 2007)."""
+    rows, members = predicted.shape[-2:]
+    spread = anomalies(predicted) / np.sqrt(members - 1)
+    miss = (data - predicted.mean(axis=-1))[..., None] / np.sqrt(members - 1)
+    sizes, axes = np.linalg.eigh(spread @ spread.mT if rows <= members else spread.mT @ spread)
+    root = np.sqrt(1 + np.maximum(sizes, 0))[..., None]
+    if rows <= members:
+        along = axes.mT @ spread
+        return state + anomalies(state) @ along.mT @ (axes.mT @ miss / root**2 - along / (root * (1 + root)))
+    return state + anomalies(state) @ axes @ (axes.mT @ (spread.mT @ miss) / root**2 + (1 / root - 1) * axes.mT)
+
+
+def rotated(state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With the same mean and covariance. It stops a small ensemble from bunching around one outlier."""
+    if (members := state.shape[-1]) > _MOST_MEMBERS_ROTATED:
+        return state
+    turn, signs = np.linalg.qr(rng.standard_normal((members - 1, members - 1)))
+    mirror = np.full(members, members**-0.5) - np.eye(members)[0]
+    basis = (np.eye(members) - 2 * np.outer(mirror, mirror) / (mirror @ mirror))[1:]  # of all that sums to zero
+    return state.mean(axis=-1, keepdims=True) + state @ basis.T @ (turn * np.sign(np.diag(signs))) @ basis
+
+
+def taper(distance: np.ndarray, radius: float) -> np.ndarray:
+    """Gaspari and Cohn's: about 0.6 at the radius, and zero beyond 3.64 of them."""
+    r = np.minimum(distance / (1.82 * radius), 2)
+    near = np.polyval([-1 / 4, 1 / 2, 5 / 8, -5 / 3, 0, 1], r)
+    far = np.polyval([1 / 12, -1 / 2, 5 / 8, 5 / 3, -5, 4], r) - 2 / (3 * np.maximum(r, 1))
+    return np.clip(np.where(r <= 1, near, far), 0, 1)
+
+
+def resampled(log_weights: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """Systematically, and the effective number of members."""
+    weights, count = softmax(log_weights), len(log_weights)
+    chosen = np.searchsorted(np.cumsum(weights), (rng.random() + np.arange(count)) / count)
+    return rng.permutation(np.minimum(chosen, count - 1)), float(1 / (weights @ weights))
+
+
+def jittered(state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Part the copies, keeping the mean and covariance (Liu and West 2001); of the logs, where all are positive."""
+    (rows, members), is_positive = state.shape, (state > 0).all(axis=1, keepdims=True)
+    values = np.where(is_positive, np.log(np.where(is_positive, state, 1)), state)
+    width = min((4 / (members * (rows + 2))) ** (1 / (rows + 4)), 0.5)
+    spread = anomalies(values)
+    scale = spread.std(axis=1, keepdims=True) + 1e-300
+    axes, sizes, _ = np.linalg.svd(spread / scale, full_matrices=False)
+    noise = scale * (axes * sizes / np.sqrt(members)) @ rng.standard_normal((len(sizes), members))
+    values = values + (np.sqrt(1 - width**2) - 1) * spread + width * noise
+    return np.where(is_positive, np.exp(np.where(is_positive, values, 0)), values)

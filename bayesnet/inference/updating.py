@@ -1,0 +1,81 @@
+"""Take new rows into a calibration by weighing its draws, where that is as good as fitting again."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesnet.compiler.density import Density, log_likelihoods
+from bayesnet.compiler.likelihood import Part, independent_sets
+from bayesnet.compiler.noise import stream
+from bayesnet.compiler.replay import Model
+from bayesnet.errors import listing
+from bayesnet.inference.calibration import Calibration, keep_sites
+from bayesnet.inference.chains import convergence_trouble
+from bayesnet.inference.proposals import effective_size, normalised
+from bayesnet.results import Result
+from bayesnet.threads import single_threaded
+
+_LEAST_SHARE_EFFECTIVE = 0.4
+
+
+def _log_likelihood(calibration: Calibration, part: Part) -> np.ndarray:
+    return np.concatenate([np.ravel(sum(log_likelihoods(each).values())) for each in calibration.replays(part)])
+
+
+@single_threaded()
+def reweighed(old: Calibration, model: Model) -> Calibration | str:
+    """The calibration to the model's longer data, or why it must be made afresh."""
+    new, posterior = replace(old, model=model, posterior=replace(old.posterior, sites={})), old.posterior
+    if any(each.frozen or each.states for each in old.records):
+        return "it has cuts or rival models"
+    if len(independent_sets(model.spec, new.evidence)) != len(old.records) or any(
+        before.interpolates or after.interpolates or Density(before).columns != Density(after).columns
+        for before, after in zip(old.parts, new.parts, strict=True)
+    ):
+        return "the new rows bring unknowns of their own"
+    log_weights = sum(
+        _log_likelihood(new, b) - _log_likelihood(old, a) for a, b in zip(old.parts, new.parts, strict=True)
+    )
+    log_weights = np.nan_to_num(log_weights + np.zeros(posterior.size), nan=-np.inf, neginf=-np.inf)
+    if not np.isfinite(log_weights).any() or effective_size(log_weights) < _LEAST_SHARE_EFFECTIVE * posterior.size:
+        return "the new rows move the posterior too far"
+    # Copies lie side by side within their chain, so that the errors of later results count them as one.
+    rng, chosen = stream(old.seed, "update", sum(len(each.values) for each in new.evidence)), []
+    for chain in np.arange(posterior.size).reshape(posterior.chains, -1):
+        places = (rng.random() + np.arange(len(chain))) / len(chain)
+        chosen.append(
+            chain[np.minimum(np.searchsorted(np.cumsum(normalised(log_weights[chain])), places), len(chain) - 1)]
+        )
+    kept = np.concatenate(chosen)
+    new.posterior.values = {name: each[kept] for name, each in posterior.values.items()}
+    if convergence_trouble(new.posterior.values, posterior.chains):
+        return "too few different draws would be left"
+    new.stats, new.warnings = {name: each[kept] for name, each in old.stats.items()}, [*old.warnings]
+    new.records = [
+        replace(each, sampler=f"{each.sampler.removesuffix(', reweighed')}, reweighed") for each in old.records
+    ]
+    for part in new.parts:
+        keep_sites(new, part)
+    return new
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Update(Result):
+    exported = ("changed", "notes", "table")
+
+    fit: Any
+    notes: list[str]
+    table: pd.DataFrame  # for each criterion, the choice before and after
+
+    @property
+    def changed(self) -> list[str]:
+        return list(self.table.index[self.table["before"] != self.table["after"]])
+
+    @property
+    def headline(self) -> str:
+        verdict = (
+            f"The decision changes under {listing(self.changed)}." if self.changed else "The decision does not change."
+        )
+        return " ".join([*self.notes, *[verdict] * bool(len(self.table))])

@@ -1,0 +1,90 @@
+"""Add rows to a spec's observations, leaving out those that it already holds."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bayesnet.errors import BayesnetError, suggestion
+from bayesnet.spec.document import document_of
+from bayesnet.spec.graph import Spec
+from bayesnet.spec.nodes import Evidence
+from bayesnet.spec.reading import read_spec
+from bayesnet.spec.system import TIME
+
+
+def _entry(data: dict, name: str) -> dict:
+    *modules, own = name.split(".")
+    for each in modules:
+        data = data["modules"][each]["spec"]
+    return data["observations"][own]
+
+
+def _read_with(spec: Spec, tables: Mapping[str, Any]) -> Spec:
+    document = spec.document.again()
+    for name, table in tables.items():
+        _entry(document.data, name)["data"] = deepcopy(table)
+    return read_spec(
+        replace(
+            document, name="new rows", values_at={}, keys_at={}, lines=[], input_digests=dict(document.input_digests)
+        )
+    )
+
+
+def _rows_of(spec: Spec, name: str) -> tuple[list[str], list[tuple]]:
+    """Its headers, the measurement's first, and each row that holds a measurement."""
+    entry = _entry(spec.document.data, name)
+    headers = sorted(entry["data"], key=lambda each: (each != entry["column"], each.casefold()))
+    return headers, [row for row in zip(*(entry["data"][each] for each in headers), strict=True) if row[0] is not None]
+
+
+def _unseen(name: str, headers: list[str], old: list[tuple], rows: list[tuple], is_timed: bool) -> list[tuple]:
+    """A row's time tells whether it is new. Without one, a row that equals an old one could be either."""
+    new, missing = list((Counter(rows) - Counter(old)).elements()), Counter(old) - Counter(rows)
+    if not is_timed and missing and len(new) < len(rows):
+        raise BayesnetError(
+            f"{len(rows) - len(new):,} of these rows equal rows that '{name}' already has, and may or may not be new; "
+            "give the whole table so far, with its old rows and its new ones"
+        )
+    places = {row[1:]: row[0] for row in missing} if is_timed else {}
+    for row in (row for row in new if row[1:] in places):
+        where = ", ".join(
+            f"{header} = {each:g}" if isinstance(each, float) else f"{header} = {each}"
+            for header, each in zip(headers[1:], row[1:], strict=True)
+        )
+        raise BayesnetError(
+            f"'{name}' already has {places[row[1:]]} at {where}, and the new rows say {row[0]}. If that is a second "
+            "measurement, give both rows; if a correction, mend the spec's data and start again"
+        )
+    return new
+
+
+def with_rows(spec: Spec, tables: Mapping[str, Any]) -> tuple[Spec, dict[str, int], list[str]]:
+    """The new spec, how many rows are new at the end of each observation, and notes on that.
+
+    Each table is a file or columns, laid out as the observation's own.
+    """
+    known = [each.name for each in spec.of_type(Evidence) if not each.owner]
+    if not isinstance(tables, Mapping):
+        raise BayesnetError(f"name the observation, as in {{'{min(known, default='gauge')}': 'today.csv'}}")
+    for name in (name for name in tables if name not in known):
+        raise BayesnetError(f"there is no observation '{name}'; {suggestion(name, known)}")
+    if not tables:
+        return spec, {}, []
+    plain = {
+        k: str(Path(v).resolve()) if isinstance(v, str | os.PathLike) else document_of(v, Path(), k).data
+        for k, v in tables.items()
+    }
+    offered, merged, counts, notes = _read_with(spec, plain), {}, {}, []
+    for name in tables:
+        (headers, old), (own, rows) = _rows_of(spec, name), _rows_of(offered, name)
+        if len(own) != len(headers):
+            raise BayesnetError(f"the new rows of '{name}' need the columns {', '.join(headers)}")
+        new = _unseen(name, headers, old, rows, is_timed=TIME in getattr(spec[name], "at", ()))
+        merged[name], counts[name] = dict(zip(headers, map(list, zip(*old, *new, strict=True)), strict=True)), len(new)
+        seen = f" {len(rows) - len(new):,} were there already, and count once." * (len(new) < len(rows))
+        notes.append(f"'{name}' has {len(new):,} new row{'s' * (len(new) != 1)}.{seen}")
+    return _read_with(spec, merged), counts, [*notes, *(each for each in offered.warnings if "left out" in each)]

@@ -1,0 +1,61 @@
+name: Releases from a reservoir on the Nile
+description: >
+  A reservoir opens in 1970, and each year's release must be set for 20 years. The river's mean flow drifts, and is
+  learned from the record at Aswan. The reservoir and its costs are this example's own, and are only illustrative.
+
+constants:
+  opening: 1970
+  capacity: {value: 1200, unit: 1e8 m3}
+  demand: {value: 850, unit: 1e8 m3, description: A year's need}
+
+parameters:
+  first_level: {distribution: "Normal(mu=1100, sigma=200)", unit: 1e8 m3}
+
+chances:
+  weather: {distribution: "Normal(mu=0, sigma=123)", dims: time, description: A year's departure from the mean flow}
+
+decisions:
+  release: {range: [400, 1400], dims: time, current: 850, unit: 1e8 m3}
+
+dynamics:
+  river:
+    time: {start: 1871, stop: 1990, step: 1}
+    method: euler
+    stocks:
+      level:
+        initial: first_level
+        rate: 0
+        noise: 38
+        unit: 1e8 m3
+        description: The mean flow in a year
+        source: The variances are those that Durbin and Koopman (2012) fitted to the whole record
+      storage: {initial: 600, rate: (time >= opening) * (water - delivered - spilled - storage), unit: 1e8 m3}
+    flows:
+      water: storage + level + weather
+      delivered: min(release, max(water, 0))
+      spilled: max(water - delivered - capacity, 0)
+      shortage: max(demand - delivered, 0)
+      flooding: max(delivered + spilled - 1000, 0)
+
+observations:
+  gauge:
+    of: river.level
+    noise: 123
+    data: nile.csv
+    column: flow
+    at: {time: year}
+    source: The annual flow at Aswan, 1871-1970 (Cobb 1978), from R's datasets
+
+studies:
+  sounding:
+    description: A survey of how much water is stored
+    of: river.storage
+    noise: 150
+    at: {time: 1971}
+    cost: {each: 0.1}
+
+losses:
+  harm:
+    description: Shortage and flooding, each growing with its square, and a little for straying from the need
+    formula: >
+      sum((time >= opening) * (river.shortage ** 2 + river.flooding ** 2 + 0.1 * (release - demand) ** 2)) / 1e4

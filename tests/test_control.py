@@ -1,0 +1,109 @@
+"""Control against the exact linear-quadratic-Gaussian regulator."""
+
+import json
+
+import numpy as np
+import pytest
+from oracles import regulator
+
+import bayesnet as bn
+
+STEERED = """
+parameters: {first: "Normal(2, 1)"}
+decisions: {push: {range: [-8, 8], dims: time, current: 0}}
+dynamics:
+  m:
+    time: {start: 0, stop: 7, step: 1}
+    method: discrete
+    stocks: {x: {initial: first, next: 0.9 * x + push, noise: 1}}
+studies: {look: {of: m.x, noise: 0.8, at: {time: 1}}}
+losses: {cost: sum(m.x ** 2 + 0.5 * push ** 2)}
+"""
+GAUGED = STEERED + "observations: {gauge: {of: m.x, noise: 0.5, data: {t: [0], y: [2]}, column: y, at: {time: t}}}"
+
+
+def test_feedback_reaches_the_exact_cost_and_a_plan_does_not(load):
+    found = (
+        load(STEERED)
+        .assimilate(members=4_000, seed=1)
+        .control(rule="-gain * m.x", tune={"gain": [0, 1.5]}, truths=600, horizon=4)
+    )
+    table, best = found.table, regulator(0.9, 0.5, 1, 0.64, (2, 1), 8)
+    blind = regulator(0.9, 0.5, 1, 1e12, (2, 1), 8)
+    for policy, exact in (("predictive control", best), ("the feedback rule", best), ("an open-loop plan", blind)):
+        assert table.loc[policy, "expected"] == pytest.approx(
+            exact, abs=3 * table.loc[policy, "expected_se"] + 0.02 * exact
+        )
+    assert found.settings["gain"] == pytest.approx(0.65, abs=0.1)
+    assert table.loc["an open-loop plan", "gap"] > 5 * table.loc["an open-loop plan", "gap_se"]
+
+
+def test_todays_action_is_the_regulators_and_is_remembered(load):
+    state = load(GAUGED).assimilate(members=4_000, seed=1)
+    today = state.act()
+    assert today.action["push"] == pytest.approx(-0.649 * 2, abs=0.05)
+    tomorrow = today.state.act({"gauge": {"t": [1], "y": [3.0]}})
+    forecast, variance = 0.9 * 2 + today.action["push"], 0.81 * 0.2 + 1
+    assert tomorrow.before["push"] == pytest.approx(-0.649 * forecast, abs=0.1)
+    assert tomorrow.action["push"] == pytest.approx(
+        -0.649 * (forecast + variance / (variance + 0.25) * (3 - forecast)), abs=0.06
+    )
+    corrected = tomorrow.state.update(actions={"push": {0: 0}}).table.loc["m.x", "mean"]
+    assert corrected == pytest.approx(1.8 + variance / (variance + 0.25) * 1.2, abs=0.04)
+
+
+def test_discounting_and_a_final_cost(load):
+    spec = STEERED.replace("sum(m.x ** 2 + 0.5 * push ** 2)", "3 + final(m.x) + sum(push ** 2)")
+    plan = load(spec).assimilate(seed=1).act(discount=0.25).table["push"]
+    assert plan.to_numpy() == pytest.approx(
+        [*(-(0.9 ** np.arange(6, -1, -1)) / 1.25 ** np.arange(7, 0, -1) / 2), 0], abs=0.02
+    )
+
+
+def test_options_are_planned_too(load):
+    spec = STEERED.replace("range: [-8, 8]", "options: [-1, 0, 1]").replace("noise: 1}", "noise: 0.01}")
+    assert load(spec).assimilate(seed=1).act().table["push"].tolist() == [-1, -1, 0, 0, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize("by", ["schedule", "spread"])
+def test_measurements_are_bought_only_as_far_as_they_pay(load, by):
+    def survey(price):
+        state = load(STEERED.replace("at: {time: 1}", f"at: {{time: 1}}, cost: {{each: {price}}}")).assimilate(seed=1)
+        return state.choose_measurements("look", by, rule="-0.65 * m.x")
+
+    cheap, dear = survey(0.005), survey(2.5)
+    assert cheap.design["rows"][""] >= 4 > dear.design["rows"][""]
+    assert cheap.table.loc["that design", "gap"] == 0
+    assert dear.table.loc["measuring at every label", "gap"] > 2
+
+
+def test_a_criterion_that_does_not_add_up_is_refused(load):
+    with pytest.raises(bn.BayesnetError, match="adds up over time"):
+        load(STEERED.replace("sum(m.x ** 2", "max(m.x ** 2")).assimilate(seed=1).act()
+
+
+def test_the_commands(load, command, tmp_path):
+    load(GAUGED)
+    spec, saved = tmp_path / "spec.yaml", tmp_path / "state.nc"
+    code, text = command(
+        "control",
+        spec,
+        "--seed",
+        1,
+        "--truths",
+        20,
+        "--horizon",
+        2,
+        "--rule=-g*m.x",
+        "--tune",
+        "g=0,1",
+        "--plot",
+        tmp_path / "p.png",
+    )
+    assert (code, "twin experiments" in text) == (0, True), text
+    assert command("assimilate", spec, "--out", saved)[0] == 0
+    (tmp_path / "today.csv").write_text("t,y\n1,3\n")
+    found = json.loads(
+        command("update", saved, "--data", f"gauge={tmp_path / 'today.csv'}", "--action", "push=0:-1", "--json")[1]
+    )
+    assert bn.open_filter(saved).setting.taken["push"][:3].tolist() == [-1, found["update"]["action"]["push"], 0]
