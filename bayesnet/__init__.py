@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from bayesnet.differences import diff
     from bayesnet.exploration.table import RunTable
     from bayesnet.fit import Fit, open_fit
-    from bayesnet.plotting import plot
+    from bayesnet.report.plotting import plot
 
 __all__ = [
     "BayesnetError",
@@ -32,7 +32,11 @@ __all__ = [
 
 # These take a second to import, which checking a spec should not wait for.
 _HOME_OF = {"Draws": "bayesnet.decision.from_draws", "Fit": "bayesnet.fit", "open_fit": "bayesnet.fit"}
-_HOME_OF |= {"diff": "bayesnet.differences", "plot": "bayesnet.plotting", "RunTable": "bayesnet.exploration.table"}
+_HOME_OF |= {
+    "diff": "bayesnet.differences",
+    "plot": "bayesnet.report.plotting",
+    "RunTable": "bayesnet.exploration.table",
+}
 _HOME_OF["open_filter"] = "bayesnet.assimilation.tracking"
 
 

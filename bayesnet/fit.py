@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesnet import estimates, prediction
+from bayesnet.assimilation.tracking import is_controllable
 from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.new_label import at_new_label
 from bayesnet.compiler.replay import Model
@@ -29,6 +30,7 @@ from bayesnet.exploration.runs import Runs, explore
 from bayesnet.exploration.sensitivity import sensitivity
 from bayesnet.exploration.target import Target
 from bayesnet.files import PathLike, output_path, staged, write_whole
+from bayesnet.gathering import gather
 from bayesnet.inference import checks, emulator_checks, groups, storage, weighing
 from bayesnet.inference.calibration import Calibration
 from bayesnet.inference.updating import Update, reweighed
@@ -38,7 +40,7 @@ from bayesnet.results import Check, Result, announce
 from bayesnet.scenarios import BASE, Scenarios
 from bayesnet.spec.criteria import Definition, named_criterion, typed_criterion
 from bayesnet.spec.new_rows import with_rows
-from bayesnet.spec.nodes import Computed
+from bayesnet.spec.nodes import Criterion
 from bayesnet.targets import target_of
 
 
@@ -86,6 +88,15 @@ class Fit:
     def idata(self) -> xr.DataTree:
         """For ArviZ. Parameters keep their node names."""
         return groups.to_datatree(self._calibration, self._forward)
+
+    @cached_property
+    def _is_controlled(self) -> bool:
+        return is_controllable(self._spec)
+
+    @property
+    def _decided(self) -> list[Criterion]:
+        """The criteria for a report to choose by. A decision that repeats as data arrive is controlled instead."""
+        return [] if self._is_controlled else self._spec.criteria
 
     def _shown[T: Result](self, result: T) -> T:
         result.warnings = list(dict.fromkeys([*self.warnings, *result.warnings]))
@@ -417,7 +428,7 @@ class Fit:
     def decisions_in_brief(self) -> dict[str, dict]:
         """What a saved fit records, so that it can be compared with another even when its code has changed."""
         found: dict[str, dict] = {}
-        for each in self._spec.criteria:
+        for each in self._decided:
             try:
                 choice = self._choice(each.name)
                 found[each.name] = choice.in_brief
@@ -450,7 +461,7 @@ class Fit:
     def checks(self) -> dict[str, Check]:
         """The checks that apply to this fit, by name. Each has a `table`, and `warnings` if it failed."""
         calibration, idata = self._calibration, self.idata
-        choices = [self.decide(each.name) for each in self._spec.criteria]
+        choices = [self._choice(each.name) for each in self._decided]
         found = {
             "convergence": checks.convergence(calibration, idata),
             "emulators": emulator_checks.check(calibration.model),
@@ -465,35 +476,7 @@ class Fit:
     @cached_property
     def findings(self) -> Findings:
         """All that the report shows."""
-        comparison = self.compare() if self._spec.criteria else None
-        perfect, rankings, skipped = information.overview(comparison.choices.values() if comparison else ())
-        scenarios = None
-        try:
-            scenarios = self.scenarios() if self.diagram.scenarios and comparison else None
-        except BayesnetError as error:
-            skipped.append(f"The scenarios were not compared: {error}.")
-        return Findings(
-            spec=self._calibration.model.declared,
-            seed=self.seed,
-            notes=[*self.notes, *skipped],
-            fit_warnings=self.warnings,
-            comparison=comparison,
-            information=perfect,
-            rankings=rankings,
-            sweeps=[
-                self.sweep(node.name, node.sweep, choice.criterion)
-                for node in self._spec.of_type(Computed)
-                for choice in (comparison.choices.values() if comparison and node.sweep else ())
-                if choice.problem.decisions
-            ],
-            rivals=self.rivals(),
-            checks=self.checks,
-            idata=self.idata,
-            elements=xr.DataTree.from_dict({key: groups.by_element(self.idata[key]) for key in ("prior", "posterior")}),
-            validations=emulator_checks.validations(self._calibration.model),
-            provenance=self.provenance,
-            scenarios=scenarios,
-        )
+        return gather(self)
 
     def report(self, path: PathLike) -> Path:
         """Write the report, as one HTML file that needs nothing else."""

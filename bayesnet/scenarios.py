@@ -51,11 +51,16 @@ class Scenarios(Result):
     def _frame(self) -> pd.DataFrame:
         return self.table if len(self.table) else self.predictions
 
+    def changing(self, criterion: str) -> list[str]:
+        """The scenarios in which the choice is not the base one."""
+        base = self.choices[BASE][criterion].in_words
+        return [name for name, each in self.choices.items() if each[criterion].in_words != base]
+
     @property
     def headline(self) -> str:
         sentences = []
-        for criterion, base in self.choices[BASE].items():
-            others = [name for name, each in self.choices.items() if each[criterion].in_words != base.in_words]
+        for criterion in self.choices[BASE]:
+            others = self.changing(criterion)
             sentences.append(
                 f"Under {criterion}, the choice "
                 + (f"changes in {listing(others)}." if others else "holds in every scenario.")

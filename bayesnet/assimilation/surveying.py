@@ -34,6 +34,8 @@ class Survey(Result):
 
     @property
     def headline(self) -> str:
+        if not any(self.design["rows"].values()):
+            return f"No way of measuring {self.study} that was tried is worth its cost under {self.criterion}."
         when = (
             f"every {self.design['every']} labels of time"
             if "every" in self.design
@@ -123,7 +125,12 @@ def choose(trial: Trial, name: str, by: str, policy: Callable[[], Policy], other
         return float(found)
 
     best = design(_least(loss, snapped, 1 + len(kinds), trial.planner.setting.rng("designs")))
+    sign = -trial.planner.criterion.sign
+    if unmeasured.losses.mean() <= min(sign * each["expected"] for each in rows):
+        best["rows"] = dict.fromkeys(places, 0)
     plans = {"that design": [schedule(best)], "measuring at every label": [always], "never measuring": []}
+    if not any(best["rows"].values()):
+        del plans["that design"]
     table = trial.judged({key: trial.judging.run(policy(), [*others, *each]) for key, each in plans.items()}, "design")
     return Survey(
         study=name,

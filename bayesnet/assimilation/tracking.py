@@ -26,6 +26,7 @@ from bayesnet.results import Result, announce
 from bayesnet.spec.criteria import named_criterion, outcome_nodes
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.new_rows import with_rows
+from bayesnet.spec.nodes import Role
 from bayesnet.spec.parser import FormulaError, parse_formula
 from bayesnet.spec.states import element_name
 from bayesnet.spec.system import TIME
@@ -38,6 +39,20 @@ def assimilate(spec: Spec, method: Method, actions: Mapping[str, Any] | None) ->
     space = StateSpace(spec)
     setting = Setting(space, method, taken_so_far(space, actions))
     return Assimilation.of(setting, brought_up(setting, Record()))
+
+
+def is_controllable(spec: Spec) -> bool:
+    """Whether it has a decision that repeats, measurements to steer it by, and nothing that control refuses."""
+    if not (spec.series and len(spec.criteria) == 1 and spec.with_role(Role.OBSERVATION, Role.STUDY)):
+        return False
+    try:
+        space = StateSpace(spec)
+        setting = Planner(
+            Setting(space, Method("enkf", 3, 0), taken_so_far(space, None)), spec.criteria[0], 1, 0
+        ).setting
+    except BayesnetError:
+        return False
+    return setting.last < len(space.times) - 1 and all(TIME in each.dims for each in space.decisions)
 
 
 def open_filter(path: PathLike, *, code_folder: PathLike | None = None) -> "Assimilation":

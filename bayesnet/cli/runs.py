@@ -71,7 +71,7 @@ def emulate(arguments: Namespace) -> None:
 
             figures.save(run_figures.validation(error.validations), arguments.plot)
         if not arguments.json:
-            show(tables.of_check(error.check))
+            show(tables.of_frame(error.check.title, error.check.table, error.check.reading))
         raise
     _plot(arguments, result)
     result.warnings += diagram.warnings

@@ -72,7 +72,11 @@ def findings(found: Findings) -> None:
     shown += [tables.of_scenarios(found.scenarios.table)] if found.scenarios else []
     shown += [tables.of_information(found.information)] if found.information else []
     answer(
-        False, None, found.warnings, shown, [each.headline for each in (*found.choices, *found.sweeps, *found.rankings)]
+        False,
+        None,
+        found.warnings,
+        shown,
+        [each.headline for each in (*found.choices, *found.sweeps, *found.rankings, *found.tracking.values())],
     )
 
 
@@ -135,8 +139,8 @@ def _summary(samples: xr.DataArray) -> pd.DataFrame:
 
 
 def _plotted(found: Mapping[str, Any], path: Path) -> list[str]:
-    from bayesnet.plotting import plot
     from bayesnet.report.figures import save
+    from bayesnet.report.plotting import plot
 
     drawn = {}
     for key, each in found.items():

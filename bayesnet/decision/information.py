@@ -26,7 +26,7 @@ from bayesnet.spec.nodes import Computed, Evidence, Node, Role, Study
 from bayesnet.spec.states import spelling
 from bayesnet.spec.summaries import are_sufficient
 
-_MOST_RANKED_UNASKED = 30
+_MOST_RANKED_UNASKED, _MOST_WORK_UNASKED = 30, 1_000
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -308,6 +308,10 @@ def overview(choices: Iterable[Choice]) -> tuple[list[Information], list[Ranking
     perfect, rankings, skipped = [], [], []
     for choice in (each for each in choices if each.problem.decisions):
         groups, population = _each_alone(choice.problem), choice.problem.spec.population
+        tried = choice.options.count if all(each.states for each in choice.problem.decisions) else 200
+        if choice.problem.dearness > 1 and choice.problem.dearness * tried > _MOST_WORK_UNASKED:
+            skipped.append(f"Under {choice.criterion}, information is slow to value, and was not; `bayesnet voi` does.")
+            continue
         try:
             perfect.append(value_of_information(choice, None, population=population))
             if len(groups) > _MOST_RANKED_UNASKED:

@@ -18,9 +18,10 @@ from bayesnet.spec.callback import Callback
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Constraint, Criterion, Decision, Function, Node, Random, Role, Stage
 from bayesnet.spec.states import States
+from bayesnet.spec.system import series_of
 
 MOST_OPTIONS = 5_000
-_MOST_CELLS, _MOST_ROUNDS = 20_000_000, 16
+_MOST_CELLS, _MOST_ROUNDS, _PLAIN_WORK = 20_000_000, 16, 300
 
 
 @dataclass
@@ -114,8 +115,15 @@ class Problem:
     def _scoring(self) -> Simulator:
         return self.simulator.with_nodes(self.score)
 
+    @cached_property
+    def dearness(self) -> float:
+        """How many times the work of a plain formula one sample takes, by reason of its dynamics."""
+        series = [each for each in map(series_of, self.upstream) if each]
+        cells = sum(self.spec.size(each.name) for each in self.upstream) if series else 0
+        return max((max((each.work for each in series), default=0) + 10 * cells) / _PLAIN_WORK, 1)
+
     def most_rounds(self, options: Options) -> int:
-        return int(np.clip(_MOST_CELLS // (SAMPLES_PER_ROUND * options.count), 1, _MOST_ROUNDS))
+        return int(np.clip(_MOST_CELLS // (SAMPLES_PER_ROUND * options.count * self.dearness), 1, _MOST_ROUNDS))
 
     def affordable_rounds(self, options: Options, *wanted: int) -> list[int]:
         """Rising numbers of rounds to try, as far as these options allow."""

@@ -64,7 +64,7 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
             bar.update(0)
             population = _values(free, intermediate_result.population)  # type: ignore[attr-defined]
             size = np.clip(10 * abs(population).max(axis=0), 1e-4 * spans, spans)  # a range may be far too wide
-            return bool((np.ptp(population, axis=0) <= _PRECISION * size).all())
+            return bool((np.ptp(population, axis=0) <= _PRECISION * min(problem.dearness, 30) * size).all())
 
         result = differential_evolution(
             cost, [(0, 1)] * len(free), init=start, maxiter=_MOST_GENERATIONS, tol=0, atol=1e-14, recombination=0.9,
@@ -78,7 +78,8 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
 def shortlist(problem: Problem, stressed: bool) -> tuple[Options, int]:
     """The best that was found, with rivals that show its surroundings; and how many of the first are optima."""
     decisions = problem.decisions
-    sampling = Sampling(thin=1 if len(decisions) <= 3 else 4, stressed=stressed)
+    thin = max(1 if len(decisions) <= 3 else 4, min(2 ** int(np.log2(problem.dearness) - 2), 16))
+    sampling = Sampling(thin=int(thin), stressed=stressed)
     listed = Options.grid([each for each in decisions if each.states])
     if listed.count > _MOST_SEPARATE_SEARCHES:
         problem.warn(

@@ -2,7 +2,8 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from bayesnet.decision.comparison import Comparison
 from bayesnet.decision.information import Information, Ranking
 from bayesnet.decision.sweep import Sweep
 from bayesnet.emulation.validation import LeaveOneOut
+from bayesnet.report.advice import Advice, advice_on, advice_on_control
+from bayesnet.report.checklist import checklist
 from bayesnet.results import Check, Result, distinct
 from bayesnet.spec.graph import Spec
 
@@ -37,6 +40,43 @@ class Findings:
     validations: dict[str, LeaveOneOut]
     provenance: dict
     scenarios: Any  # a result, if the spec has any
+    sensitivity: dict[str, pd.DataFrame]
+    exploration: dict[str, Any]
+    tracking: dict[str, Any]
+    discrepancies: dict[str, pd.DataFrame]
+
+    @property
+    def has_several_choices(self) -> bool:
+        return sum(bool(each.options.decisions) for each in self.choices) > 1
+
+    @cached_property
+    def advice(self) -> list[Advice]:
+        repeated = (
+            [advice_on_control(self.tracking["action"], self.tracking["control"])] if "control" in self.tracking else []
+        )
+        return [*repeated, *(advice_on(self, each) for each in self.choices)]
+
+    @cached_property
+    def checklist(self) -> pd.DataFrame:
+        return checklist(self.spec)
+
+    @property
+    def _parts(self) -> list:
+        from bayesnet.report.sections import sections_of
+
+        return [part for parts in sections_of(self).values() for part in parts]
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """The report's Matplotlib figures, by their titles."""
+        return {each.title: each.figure for each in self._parts if hasattr(each, "figure")}
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The report's tables as it rounds them, by their titles."""
+        return {
+            each.title: pd.DataFrame(each.rows, columns=each.headers) for each in self._parts if hasattr(each, "rows")
+        }
 
     @property
     def choices(self) -> list[Choice]:
@@ -45,8 +85,9 @@ class Findings:
     @property
     def warnings(self) -> list[str]:
         results: list[Result] = [*self.choices, *self.information, *self.rankings, *self.sweeps, *self.checks.values()]
-        results += [self.scenarios] if self.scenarios else []
+        results += [*filter(None, [self.scenarios]), *self.exploration.values(), *self.tracking.values()]
         found = [*self.fit_warnings, *(each for result in results for each in result.warnings)]
+        found += [each for table in self.sensitivity.values() for each in table.attrs["warnings"]]
         return [*distinct(found), *self.spec.warnings]
 
     def to_json(self) -> str:
@@ -57,6 +98,7 @@ class Findings:
                 "seed": self.seed,
                 "warnings": self.warnings,
                 "notes": self.notes,
+                "advice": [asdict(each) for each in self.advice],
                 "decisions": {each.criterion: each for each in self.choices},
                 "comparison": self.comparison,
                 "information": self.information,
@@ -66,6 +108,11 @@ class Findings:
                 "rivals": self.rivals,
                 "checks": self.checks,
                 "scenarios": self.scenarios,
+                "sensitivity": {key: {"of": each.attrs["of"], "table": each} for key, each in self.sensitivity.items()},
+                "exploration": self.exploration,
+                "tracking": self.tracking,
+                "discrepancies": self.discrepancies,
+                "sources": self.checklist,
                 "assumptions": self.spec.assumptions,
                 "elicited": self.spec.elicited,
                 **self.provenance,

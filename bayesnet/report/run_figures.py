@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from bayesnet.decision.options import describe
 from bayesnet.emulation.validation import LeaveOneOut
-from bayesnet.report.figures import BLUE, GREY, ORANGE, Picture, picture, styled
+from bayesnet.report.figures import BLUE, GREY, LIGHT_GREY, ORANGE, styled, titled
 
 _MOST_OUTPUTS, _MOST_POINTS, _MOST_PARAMETERS, _MOST_OPTIONS = 4, 1_000, 4, 30
 
@@ -46,13 +46,11 @@ def validation(results: Mapping[str, LeaveOneOut]) -> Figure:
             ylabel="error, in standard deviations",
             title=f"{result.coverage:.0%} of the runs lie in the 95% band",
         )
-    if len(names) > _MOST_OUTPUTS:
-        figure.suptitle(f"The worst {_MOST_OUTPUTS} of {len(names)} outputs", fontsize=10)
-    return figure
-
-
-def validation_picture(results: Mapping[str, LeaveOneOut]) -> Picture:
-    return picture("Each run, as the emulator predicts it from the others.", validation(results))
+    verdict = "is too sure of itself" if results[names[0]].is_overconfident else "is honest about its errors"
+    shown_of = f" (the worst {_MOST_OUTPUTS} of {len(names)} outputs are shown)" * (len(names) > _MOST_OUTPUTS)
+    return titled(
+        figure, f"{'Every emulator' if len(names) > 1 and 'honest' in verdict else names[0]} {verdict}{shown_of}"
+    )
 
 
 @styled()
@@ -66,11 +64,11 @@ def space(points: pd.DataFrame, prior: pd.DataFrame, waves: pd.DataFrame) -> Fig
     figure = Figure((7.5 if columns > 1 else 4.5, 0.5 + (2.3 if columns > 1 else 3.3) * rows))
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, (across, up) in zip(panels, pairs, strict=False):
-        for frame, colour in ((prior, "#d5d9de"), (points[:_MOST_POINTS], BLUE)):
+        for frame, colour in ((prior, LIGHT_GREY), (points[:_MOST_POINTS], BLUE)):
             axes.plot(frame[across], frame[up], ".", color=colour, markersize=3)
         axes.set(xlabel=across, ylabel=up)
     if len(names) == 1:
-        for frame, colour, density in ((prior, "#d5d9de", 1), (points, BLUE, waves["share"].iloc[-1])):
+        for frame, colour, density in ((prior, LIGHT_GREY, 1), (points, BLUE, waves["share"].iloc[-1])):
             weights = np.full(len(frame), density / max(len(frame), 1))
             panels[0].hist(frame[names[0]], np.histogram_bin_edges(prior[names[0]], 60), weights=weights, color=colour)
         panels[0].set(xlabel=names[0], ylabel="share of the prior")

@@ -14,6 +14,7 @@ from bayesnet.decision.sweep import Sweep
 from bayesnet.numbers import percent, rounded, with_error
 from bayesnet.report.spec_tables import Table
 from bayesnet.results import Check
+from bayesnet.spec.graph import Spec
 
 _MOST_ROWS = 30
 _SHARES = ("learned", "coverage", "coverage_50", "coverage_90", "chance_best", "emulator_share")
@@ -58,8 +59,18 @@ def of_estimates(title: str, frame: pd.DataFrame, errors: dict[str, str]) -> Tab
     return replace(of_frame(title, shown, as_typed=True), text_columns=range(frame.index.nlevels))
 
 
-def of_check(check: Check) -> Table:
-    return of_frame(check.title, check.table, check.reading)
+def of_check(check: Check, spec: Spec) -> Table:
+    """With each node's unit, and a posterior's figures rounded to their error."""
+    table = of_frame(check.title, frame := check.table, check.reading)
+    for row, (name, figures) in zip(table.rows, frame.iterrows(), strict=True):
+        if (node := spec.nodes.get(str(name).partition("[")[0])) and node.unit:
+            row[0] += f" ({node.unit})"
+        for column in ("mean", "sd", "lower", "upper") if {"sd", "effective_draws", "lower"} <= {*frame} else ():
+            error = figures["sd"] / np.sqrt(figures["effective_draws"])
+            row[frame.index.nlevels + list(frame).index(column)] = rounded(
+                figures[column], 2 * error if error > 0 else None
+            )
+    return table
 
 
 def of_rivals(rivals: pd.DataFrame) -> Table:

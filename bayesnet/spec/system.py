@@ -1,5 +1,6 @@
 """A dynamic model as data: its stocks and flows, its steps, and the series that other nodes read."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -136,6 +137,16 @@ class Series(Shaping):
     @property
     def may_lack_gradient(self) -> bool:
         return any(getattr(self.system.members[each].expression, "may_lack_gradient", False) for each in self.members)
+
+    @property
+    def work(self) -> int:
+        """About how many operations one run takes."""
+        system, total = self.system, 0
+        for name in self.members:
+            formulas = [getattr(system.members[name], part, None) for part in ("expression", "change")]
+            cells = math.prod(len(system.coords[dim]) for dim in system.dims[name])
+            total += cells * sum(len(getattr(each, "steps", ())) for each in formulas)
+        return total * len(system.grid) * (4 if system.method == "rk4" else 1) // 2
 
     def dims_from(self, inputs: Dims) -> Dims:
         return (TIME, *self.system.dims.get(self.member, ()))

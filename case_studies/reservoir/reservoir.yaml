@@ -5,8 +5,8 @@ description: >
 
 constants:
   opening: 1970
-  capacity: {value: 1200, unit: 1e8 m3}
-  demand: {value: 850, unit: 1e8 m3, description: A year's need}
+  capacity: {value: 800, unit: 1e8 m3}
+  demand: {value: 1000, unit: 1e8 m3, description: A year's need}
 
 parameters:
   first_level: {distribution: "Normal(mu=1100, sigma=200)", unit: 1e8 m3}
@@ -15,7 +15,7 @@ chances:
   weather: {distribution: "Normal(mu=0, sigma=123)", dims: time, description: A year's departure from the mean flow}
 
 decisions:
-  release: {range: [400, 1400], dims: time, current: 850, unit: 1e8 m3}
+  release: {range: [400, 1100], dims: time, current: 800, unit: 1e8 m3, description: Promised ahead}
 
 dynamics:
   river:
@@ -29,13 +29,13 @@ dynamics:
         unit: 1e8 m3
         description: The mean flow in a year
         source: The variances are those that Durbin and Koopman (2012) fitted to the whole record
-      storage: {initial: 600, rate: (time >= opening) * (water - delivered - spilled - storage), unit: 1e8 m3}
+      storage: {initial: 400, rate: (time >= opening) * (water - delivered - spilled - storage), unit: 1e8 m3}
     flows:
       water: storage + level + weather
       delivered: min(release, max(water, 0))
       spilled: max(water - delivered - capacity, 0)
       shortage: max(demand - delivered, 0)
-      flooding: max(delivered + spilled - 1000, 0)
+      broken_promise: release - delivered
 
 observations:
   gauge:
@@ -52,10 +52,9 @@ studies:
     of: river.storage
     noise: 150
     at: {time: 1971}
-    cost: {each: 0.1}
+    cost: {each: 0.3}
 
 losses:
   harm:
-    description: Shortage and flooding, each growing with its square, and a little for straying from the need
-    formula: >
-      sum((time >= opening) * (river.shortage ** 2 + river.flooding ** 2 + 0.1 * (release - demand) ** 2)) / 1e4
+    description: Each grows with its square, and water that was promised and not delivered costs far more
+    formula: sum((time >= opening) * (river.shortage ** 2 + 20 * river.broken_promise ** 2)) / 1e4

@@ -87,7 +87,19 @@ def control():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for name, *case in (("63", L63, "enkf", 100, 1.01), ("96", L96, "enkf", 40, 1.06), ("96", L96, "square_root", 24, 1.013)):
-        (error, seconds), (their_error, theirs) = (np.median([run(*case, seed) for seed in SEEDS], axis=0) for run in (ours, dapper))
-        print(f"Lorenz-{name} {case[1:]}: RMSE {error:.3f} / {their_error:.3f}, {seconds:.2f} / {theirs:.2f} s, ratio {theirs / seconds:.1f}", flush=True)
+    for name, *case in (
+        ("63", L63, "enkf", 100, 1.01),
+        ("96", L96, "enkf", 40, 1.06),
+        ("96", L96, "square_root", 24, 1.013),
+    ):
+        (error, seconds), (their_error, theirs) = (
+            np.median([run(*case, seed) for seed in SEEDS], axis=0) for run in (ours, dapper)
+        )
+        print(
+            (
+                f"Lorenz-{name} {case[1:]}: RMSE {error:.3f} / {their_error:.3f}, {seconds:.2f} / {theirs:.2f} s, "
+                f"ratio {theirs / seconds:.1f}"
+            ),
+            flush=True,
+        )
     control()

@@ -11,14 +11,23 @@ from bayesnet.assimilation.control import Control
 from bayesnet.assimilation.scoring import Contest, Scores
 from bayesnet.assimilation.surveying import Survey
 from bayesnet.assimilation.tracking import Assimilation
+from bayesnet.decision.choice import Choice
+from bayesnet.decision.comparison import Comparison
+from bayesnet.decision.information import Ranking
+from bayesnet.decision.sweep import Sweep
 from bayesnet.errors import BayesnetError
 from bayesnet.exploration.behaviour import Clusters, Envelope
 from bayesnet.exploration.discovery import Scenario
 from bayesnet.exploration.robust import Front, Robustness
 from bayesnet.files import PathLike
-from bayesnet.report import exploration_figures, figures, time_figures
+from bayesnet.report import choice_figures, exploration_figures, figures, time_figures
+from bayesnet.results import Result
 
 _FIGURES: dict[type, Callable[[Any], Figure]] = {
+    Choice: choice_figures.options,
+    Comparison: choice_figures.trade_offs,
+    Ranking: choice_figures.ranking,
+    Sweep: choice_figures.acceptability,
     pd.DataFrame: exploration_figures.indices,
     xr.DataArray: time_figures.forecast,
     Assimilation: time_figures.states,
@@ -36,9 +45,10 @@ _FIGURES: dict[type, Callable[[Any], Figure]] = {
 
 def plot(result: Any, path: PathLike | None = None) -> Figure:
     """A Matplotlib figure. With a path, it is also saved there as a PNG."""
-    if type(result) not in _FIGURES:
+    draw = _FIGURES.get(type(result)) or (isinstance(result, Result) and getattr(type(result), "plot", None))
+    if not draw:
         raise BayesnetError(f"this result ({type(result).__name__}) has no figure")
-    figure = _FIGURES[type(result)](result)
+    figure = draw(result)
     if path is not None:
         figures.save(figure, path)
     return figure
