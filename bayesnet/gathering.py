@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,14 +44,14 @@ def _sensitivity(fit: "Fit", choices: list[Choice], skipped: list[str]) -> dict[
     ):
         name, has_rival = choice.criterion, choice.solution.allowed.mask.sum() > 1
         with suppress(BayesnetError):  # an outcome that does not vary
-            own = replace(fit._target(name, None, None, None), thin=4)
+            own = fit._target(name, None, None, None).rough()
             found[f"budget of {name}"] = sensitivity(own, "budget")
             if len(own.factors) > _MOST_FACTORS:
                 skipped.append(
                     f"The {len(own.factors)} factors of {name} were not ranked; `bayesnet sensitivity` ranks them."
                 )
             elif len(own.factors) > 1:
-                gap = replace(fit._target(name, None, RUNNER_UP, None), thin=4) if has_rival else own
+                gap = fit._target(name, None, RUNNER_UP, None).rough() if has_rival else own
                 found[f"factors of {name}"] = sensitivity(gap, "sobol")
     return found
 

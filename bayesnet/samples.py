@@ -67,6 +67,9 @@ class Simulator(Protocol):
     def at_sites(self, name: str) -> np.ndarray | None:
         """An informed function's values in each draw, if the data saw it at the same inputs in all."""
 
+    def lighter(self) -> "Simulator":
+        """For a rough answer, sooner."""
+
     def paired(self) -> "Simulator":
         """With a second copy of all noise, as evenly spread as the first and independent of it."""
 

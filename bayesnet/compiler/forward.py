@@ -12,7 +12,7 @@ from bayesnet.arrays import DRAW, INNER, NUMPY, REPEAT, ROW, Named, Values, join
 from bayesnet.compiler import step_error
 from bayesnet.compiler.memory import Memory, lineages
 from bayesnet.compiler.noise import BLOCK, Noise, Selection, stressed_normal
-from bayesnet.compiler.posterior import Posterior, Sites
+from bayesnet.compiler.posterior import Posterior
 from bayesnet.compiler.replay import Model, replay
 from bayesnet.compiler.rows import rows_drawn, study_summaries
 from bayesnet.compiler.watch import Watch, first_not_finite
@@ -60,6 +60,12 @@ class Forward:
     def at_sites(self, name: str) -> np.ndarray | None:
         sites = self.posterior.sites[name]
         return sites.values if len(sites.inputs) == 1 else None
+
+    def lighter(self) -> "Forward":
+        """With about a thousand posterior draws, each of which costs time wherever there are unknown functions."""
+        draws = np.arange(self.draws).reshape(self.posterior.chains, -1)[:, :: max(self.draws // 1_024, 1)].ravel()
+        noise = Noise(self.noise.seed, len(draws), self.noise.axes)
+        return self._with(posterior=self.posterior.at(draws), noise=noise, memory=Memory())
 
     def paired(self) -> "Forward":
         axes = {key: each for name, each in self.noise.axes.items() for key in (name, _SECOND + name)}
@@ -204,15 +210,8 @@ class Forward:
 
     def _partners(self, renewal: Renewal) -> "Forward":
         """In which each draw's functions are those of its partner, on other paths."""
-        posterior, at = self.posterior, renewal.partner
-        sites = {
-            name: Sites(
-                each.inputs[at % len(each.inputs)] if len(each.inputs) > 1 else each.inputs,
-                renewal.sites.get(name, each.values[at]),
-            )
-            for name, each in posterior.sites.items()
-        }
-        moved = replace(posterior, values={name: each[at] for name, each in posterior.values.items()}, sites=sites)
+        moved = self.posterior.at(renewal.partner)
+        moved.sites |= {name: replace(moved.sites[name], values=each) for name, each in renewal.sites.items()}
         return self._with(
             posterior=moved, noise=Noise(self.noise.seed + 1, self.draws, self.noise.axes), memory=Memory()
         )

@@ -1,6 +1,6 @@
 """Posterior draws in the form that the forward function takes them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,6 +26,15 @@ class Posterior:
     frozen: frozenset[str] = frozenset()  # functions that a cut has tied to the draw, everywhere
     joint_states: list[Named] = field(default_factory=list)  # probabilities, for each part's discrete parameters
     exact: list[Named] = field(default_factory=list)  # those of them that have no Monte Carlo error
+
+    def at(self, draws: np.ndarray) -> "Posterior":
+        """Some of its draws, as many in each chain."""
+        sites = {
+            name: Sites(each.inputs[draws] if len(each.inputs) > 1 else each.inputs, each.values[draws])
+            for name, each in self.sites.items()
+        }
+        values = {name: each[draws] for name, each in self.values.items()}
+        return replace(self, draws=len(draws) // self.chains, values=values, sites=sites)
 
     @property
     def size(self) -> int:

@@ -89,7 +89,7 @@ def relevance(target: Target) -> Relevance:
     tables = {"prediction": sobol(target, learnable)}
     for data in every:
         node, given = _measured(spec, data)
-        own = Target(simulator.with_nodes(node), node.name, given, node.name, thin=4)
+        own = Target(simulator.with_nodes(node), node.name, given, node.name).rough()
         shared = {name: [name] for name in learnable if name in own.factors}
         tables[data.name] = sobol(own, shared) if shared else tables["prediction"] * 0
     totals, errors = (

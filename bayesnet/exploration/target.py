@@ -24,7 +24,7 @@ class Target:
     name: str
     given: Mapping[str, Named]
     title: str
-    thin: int = 1  # above 1, one sample for each posterior draw
+    is_rough: bool = False  # a quarter of one round
     warnings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -40,8 +40,11 @@ class Target:
             raise BayesnetError(f"nothing uncertain bears on {self.title}")
         return found
 
+    def rough(self) -> "Target":
+        return replace(self, simulator=self.simulator.lighter(), is_rough=True)
+
     def sampling(self, turn: int) -> Sampling:
-        return Sampling(range(turn, turn + 1), thin=self.simulator.repeats if self.thin > 1 else 1)
+        return Sampling(range(turn, turn + 1), thin=min(self.simulator.repeats, 4) if self.is_rough else 1)
 
     def read(self, simulation: Simulation) -> np.ndarray:
         """samples × elements. Of a long series, some that are evenly spaced stand for all."""

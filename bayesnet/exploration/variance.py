@@ -26,7 +26,7 @@ def _rounds(target: Target, runs_in_round: int, samples: int | None) -> range:
         for node in spec.upstream([target.name], target.given)
     )
     affordable = _MOST_WORK // (cost * runs_in_round * SAMPLES_PER_ROUND)
-    return range(1 if target.thin > 1 else int(np.clip(affordable, 1, _MOST_ROUNDS)))
+    return range(1 if target.is_rough else int(np.clip(affordable, 1, _MOST_ROUNDS)))
 
 
 def _shares(target: Target, terms: Terms, runs: int, samples: int | None) -> tuple[np.ndarray, np.ndarray]:
