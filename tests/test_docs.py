@@ -1,4 +1,8 @@
 import re
+import shlex
+import shutil
+
+import pytest
 
 from oracles import ROOT
 from ruamel.yaml import YAML
@@ -26,6 +30,44 @@ def test_the_tutorial_runs(monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert re.search(r"stiffness +\S+ +sag \(\d+%\)", printed), "it says that stiffness is confounded"
     assert "the best size of trial is" in printed
+
+
+PAGES = ["README.md", *(f"docs/{each.name}" for each in sorted((ROOT / "docs").glob("*.md")))]
+
+
+@pytest.fixture
+def in_a_copy(tmp_path, monkeypatch):
+    for folder in ("specs", "case_studies"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, "python") and "tutorial" not in each])
+def test_the_python_examples_run(page, in_a_copy, capsys):
+    exec("\n".join(blocks(page, "python")), {})
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", [each for each in PAGES if "\nbayesnet " in "\n".join(["", *blocks(each, "sh")])])
+def test_the_commands_that_are_shown_run(page, in_a_copy, command):
+    for line in (line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("bayesnet ")):
+        code, text = command(*shlex.split(line)[1:])
+        assert code == 0, text
+
+
+@pytest.mark.parametrize("text", blocks("docs/dynamics.md", "yaml"))
+def test_the_specs_over_time_run_cleanly(fit, text):
+    fitted = fit(text)
+    assert not fitted.predict(list(fitted.diagram.spec.nodes)[-1]).attrs["warnings"]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for path, _, anchor in (each.partition("#") for each in re.findall(r"\]\(([^)]+)\)", (ROOT / page).read_text("utf-8"))):
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists(), path
+        headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor
 
 
 def test_the_reference_names_all_of_the_language():
