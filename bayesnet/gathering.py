@@ -37,22 +37,26 @@ def _noting(skipped: list[str], what: str) -> Iterator[None]:
 
 
 def _sensitivity(fit: "Fit", choices: list[Choice], skipped: list[str]) -> dict[str, pd.DataFrame]:
-    """The budget of each criterion under its best option, and the factors of its lead over the next."""
+    """The budget of each criterion under its best option, and the factors of the first one's lead over the next."""
     found = {}
-    for choice in (
-        each for each in choices[:_MOST_CRITERIA] if each.problem.unknowns and not each.problem.is_sequential
-    ):
-        name, has_rival = choice.criterion, choice.solution.allowed.mask.sum() > 1
+    usable = [each for each in choices[:_MOST_CRITERIA] if each.problem.unknowns and not each.problem.is_sequential]
+    for choice in usable:
+        name, rival = choice.criterion, RUNNER_UP if choice.solution.allowed.mask.sum() > 1 else None
         with suppress(BayesnetError):  # an outcome that does not vary
             own = fit._target(name, None, None, None).rough()
             found[f"budget of {name}"] = sensitivity(own, "budget")
-            if len(own.factors) > _MOST_FACTORS:
+            if choice is usable[0] and len(own.factors) > _MOST_FACTORS:
                 skipped.append(
                     f"The {len(own.factors)} factors of {name} were not ranked; `bayesnet sensitivity` ranks them."
                 )
-            elif len(own.factors) > 1:
-                gap = fit._target(name, None, RUNNER_UP, None).rough() if has_rival else own
-                found[f"factors of {name}"] = sensitivity(gap, "sobol")
+            elif choice is usable[0] and len(own.factors) > 1:
+                found[f"factors of {name}"] = sensitivity(fit._target(name, None, rival, None).rough(), "sobol")
+    for key in [
+        key for key, table in found.items() if any("the variance of" in each for each in table.attrs["warnings"])
+    ]:
+        skipped.append(
+            f"The variance of {found.pop(key).attrs['of']} lies in rare events, so it was not split by source."
+        )
     return found
 
 

@@ -173,3 +173,33 @@ ALIASES = "a0: &a0 [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
 def test_beyond_the_limits_a_spec_is_refused_before_the_work(faults, text, words):
     files = {f"m{i}_yaml": "modules:\n" + "".join(f"  n{k}: m{i + 1}.yaml\n" for k in range(10)) for i in range(9)}
     assert words in faults(text, m9_yaml="constants: {a: 1}", **files)[0][:400_000]
+
+
+def test_a_scenario_that_rules_out_the_base_choice_has_no_regret(fit):
+    table = (
+        fit("""
+        constants: {budget: 60}
+        parameters: {damage: "Normal(100, 1)"}
+        decisions: {wall: [0, 1]}
+        constraints: {money: 50 * wall <= budget}
+        losses: {total: 50 * wall + (1 - wall) * damage}
+        scenarios: {cut: {budget: 10}}
+    """)
+        .scenarios()
+        .table
+    )
+    assert table["regret"].isna().tolist() == [False, True]
+
+
+def test_a_percentage_is_not_taken_for_a_fraction(faults):
+    spec = "coords: {year: [1, 2]}\nconstants: {r: {value: 5, unit: percent}, x: 'sum(discount(year, r))'}"
+    assert "divide that by 100" in faults(spec)[0]
+
+
+@pytest.mark.parametrize(
+    ("dates", "message"),
+    [("'2027-01-01', '2026-01-01'", "do not rise"), ("'2026-01-01', '2026-07-01'", "a year apart")],
+)
+def test_dates_are_discounted_only_in_order_and_by_years(faults, dates, message):
+    spec = f"coords: {{day: [{dates}]}}\nconstants: {{c: {{value: 1, dims: day}}, x: 'discount(c, 0.05)'}}"
+    assert message in faults(spec)[0]

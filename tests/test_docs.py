@@ -3,7 +3,6 @@ import shlex
 import shutil
 
 import pytest
-
 from oracles import ROOT
 from ruamel.yaml import YAML
 
@@ -63,11 +62,15 @@ def test_the_specs_over_time_run_cleanly(fit, text):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    for path, _, anchor in (each.partition("#") for each in re.findall(r"\]\(([^)]+)\)", (ROOT / page).read_text("utf-8"))):
+    for path, _, anchor in (
+        each.partition("#") for each in re.findall(r"\]\(([^)]+)\)", (ROOT / page).read_text("utf-8"))
+    ):
         target = (ROOT / page).parent / path if path else ROOT / page
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (
+            anchor
+        )
 
 
 def test_the_reference_names_all_of_the_language():

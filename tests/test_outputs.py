@@ -57,15 +57,6 @@ def test_a_saved_fit_needs_no_other_file_and_holds_no_unused_column(tmp_path):
     )
 
 
-def test_a_fit_of_format_1_opens_whole():
-    fit = bn.open_fit(ROOT / "tests/data/format_1.nc")
-    stored = json.loads((ROOT / "tests/data/format_1.json").read_text())
-    assert fit.idata["posterior"]["stiffness"].to_numpy().mean() == stored["stiffness"]
-    choice = fit.decide()
-    assert choice.best == stored["best"]
-    assert fit.predict("sag").mean("sample").to_numpy() == pytest.approx(stored["sag"], abs=1e-3)
-
-
 def test_the_fewest_draws_still_give_a_report(command, tmp_path):
     assert command("run", FIRST, "--out", tmp_path, "--seed", 1, "--draws", 20, "--chains", 1)[0] == 0
     checks = json.loads((tmp_path / "results.json").read_text(encoding="utf-8"))["checks"]

@@ -110,3 +110,21 @@ def test_workbooks_and_parquet(load, faults, tmp_path):
     assert rows_read(load(PLACED % "gauge.xlsx#Data")) == expected
     assert faults(PLACED % "gauge.xlsx#Old")[0].startswith("gauge.xlsx#Old:3:3:")
     assert "as a workbook" in faults(PLACED % "text.xlsx", text_xlsx="place,day")[0]
+
+
+def observed(load, content):
+    spec = "parameters: {m: 'Normal(0, 1e4)'}\nobservations: {o: {of: m, noise: 1, data: t.csv, column: cost €}}"
+    return load(spec, t_csv=content).spec["o"].values.tolist()
+
+
+def test_utf_8_whose_lines_end_in_a_sign(load):
+    assert observed(load, "site;cost €\na;10\nb;11\n") == [10, 11]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [("a;1.500\nb;900\n", "could be 1500 or 1.500"), ("a;10\nb;11\nc;12\n;33\n", "seems to sum up")],
+)
+def test_what_a_spreadsheet_leaves_ambiguous(load, rows, message):
+    with pytest.raises(bn.SpecError, match=message):
+        observed(load, f"site;cost €\n{rows}")

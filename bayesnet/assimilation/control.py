@@ -131,7 +131,7 @@ class Trial:
                 "expected_se": each.losses.std(ddof=1) / root,
                 "gap": (each.losses - best.losses).mean(),
                 "gap_se": (each.losses - best.losses).std(ddof=1) / root,
-                "worst_10%": sign * np.quantile(each.losses, 0.9),
+                "mean_of_worst_10%": sign * np.sort(each.losses)[-(self.truths // 10) :].mean(),
                 "measuring": each.measuring.mean(),
             }
             for name, each in outcomes.items()

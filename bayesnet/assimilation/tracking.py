@@ -279,6 +279,10 @@ class Assimilation(Result):
         for earlier in range(self.setting.last, label):
             state = self.setting.moved(state, earlier, self.setting.rng("forecast", earlier))
         plan = planner.best_plans(state[:, None], label, None, self.setting.rng("plan", label))[..., 0]
+        lower, upper = planner.bounds[:, label : label + len(plan)]
+        if not any(each.states for each in planner.choices[label]):  # finer digits would be noise
+            digits = 10 ** np.ceil(3 - np.log10(upper - lower))
+            plan = np.clip(np.round(plan * digits) / digits, lower, upper) + 0.0
         choices = {}
         for choice, value in zip(planner.choices[label], plan[0], strict=True):
             at = self._space.spec.dims[str(choice.owner)].index(TIME)

@@ -69,7 +69,9 @@ def _transcendental(op: int, out: np.ndarray, x: np.ndarray, y: np.ndarray) -> N
 @_compiled
 def _one_by_one(op: int, out: np.ndarray, x: np.ndarray, y: np.ndarray, pool: np.ndarray, row: int, count: int) -> None:
     for i in range(count):
-        if op == Op.SIN:
+        if i and x[i] == x[i - 1] and op != Op.MOD:  # as where it depends on time and constants alone
+            out[i] = out[i - 1]
+        elif op == Op.SIN:
             out[i] = np.sin(x[i])
         elif op == Op.COS:
             out[i] = np.cos(x[i])

@@ -52,12 +52,13 @@ def rare_events_matter(problem: Problem, options: Options) -> bool:
     """An event that no sample has met leaves no trace in the standard error, so look for one on purpose."""
     if not any(isinstance(node, Random) and node.name not in problem.simulator.informed for node in problem.upstream):
         return False
-    plain = problem.sample(options)
+    thin = min(problem.rough_thinning, 4)
+    plain = problem.sample(options, Sampling(thin=thin))
     for rounds in problem.affordable_rounds(options, 4, 16):
         if plain.dominated.any():  # an event that is merely uncommon needs only more samples
             plain = problem.sample(options, Sampling(range(rounds)))
     try:
-        stressed = problem.sample(options, Sampling(stressed=True))
+        stressed = problem.sample(options, Sampling(thin=thin, stressed=True))
     except BayesnetError:  # a user's function that fails far out in the tails
         return False
     with np.errstate(over="ignore", invalid="ignore"):

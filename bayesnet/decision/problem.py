@@ -122,6 +122,11 @@ class Problem:
         cells = sum(self.spec.size(each.name) for each in self.upstream) if series else 0
         return max((max((each.work for each in series), default=0) + 10 * cells) / _PLAIN_WORK, 1)
 
+    @property
+    def rough_thinning(self) -> int:
+        """For a search or a first look, where each sample is dear."""
+        return int(np.clip(2 ** np.floor(np.log2(self.dearness) - 2), 1, 32))
+
     def most_rounds(self, options: Options) -> int:
         return int(np.clip(_MOST_CELLS // (SAMPLES_PER_ROUND * options.count * self.dearness), 1, _MOST_ROUNDS))
 

@@ -78,8 +78,7 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
 def shortlist(problem: Problem, stressed: bool) -> tuple[Options, int]:
     """The best that was found, with rivals that show its surroundings; and how many of the first are optima."""
     decisions = problem.decisions
-    thin = max(1 if len(decisions) <= 3 else 4, min(2 ** int(np.log2(problem.dearness) - 2), 16))
-    sampling = Sampling(thin=int(thin), stressed=stressed)
+    sampling = Sampling(thin=max(1 if len(decisions) <= 3 else 4, problem.rough_thinning), stressed=stressed)
     listed = Options.grid([each for each in decisions if each.states])
     if listed.count > _MOST_SEPARATE_SEARCHES:
         problem.warn(
@@ -101,7 +100,9 @@ def shortlist(problem: Problem, stressed: bool) -> tuple[Options, int]:
     rows = [optima[each] for each in order]
     for each in free:
         at = decisions.index(each)
-        rows += [[*rows[0][:at], level, *rows[0][at + 1 :]] for level in each.levels(9)]
+        rows += [
+            [*rows[0][:at], level, *rows[0][at + 1 :]] for level in each.levels(9 if problem.dearness < 100 else 4)
+        ]
     return Options.listed(decisions, np.array(list(dict.fromkeys(map(tuple, rows))))), len(optima)
 
 

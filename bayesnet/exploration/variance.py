@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from bayesnet.decision.montecarlo import Batches, domination_warning, error_from, is_dominated
+from bayesnet.decision.montecarlo import Batches, domination_warning, error_from, share_of_few
 from bayesnet.exploration.factors import KINDS
 from bayesnet.exploration.target import PairedWorlds, Target
 from bayesnet.progress import Bar
 from bayesnet.samples import SAMPLES_PER_ROUND
 
-_WANTED_ERROR, _MOST_ROUNDS = 0.002, 16
+_WANTED_ERROR, _MOST_ROUNDS, _MOST_SHARE_OF_FEW = 0.002, 16, 0.25
 _MOST_WORK = 2e8  # values computed, over all rounds beyond the first
 
 type Terms = Callable[[PairedWorlds, np.ndarray, Callable[[], None]], list[np.ndarray]]
@@ -40,7 +40,7 @@ def _shares(target: Target, terms: Terms, runs: int, samples: int | None) -> tup
                 target.require_spread(worlds.values)
                 centre = worlds.values.mean(axis=0)
                 squares = ((worlds.values - centre) ** 2).sum(axis=1)
-                if is_dominated(squares, np.array(0.0)) and squares.max() > 0.1 * squares.sum():
+                if share_of_few(squares) > _MOST_SHARE_OF_FEW:
                     target.warnings.append(domination_warning(f"the variance of {target.title}", squares))
             by_sample = np.column_stack(terms(worlds, centre, lambda: bar.update(next(done))))
             sums.append([by_sample[each].mean(axis=0) for each in Batches(worlds.batch).members])

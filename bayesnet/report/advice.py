@@ -11,7 +11,7 @@ from bayesnet.assimilation.tracking import Action
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.options import describe
 from bayesnet.errors import listing
-from bayesnet.numbers import percent, with_error
+from bayesnet.numbers import percent, rounded, with_error
 from bayesnet.spec.nodes import Role
 
 if TYPE_CHECKING:
@@ -61,10 +61,7 @@ def _reasons(choice: Choice) -> Iterator[str]:
             f"{which}, {choice.options.name(int(rivals[0]))}, is worse by {amount(gaps[rivals[0]], errors[rivals[0]])}."
         )
         if np.isfinite(chance := float(choice.chance_best[position])):
-            yield (
-                "If all but chance were known, the probability that it is the best of those compared is "
-                f"{likelihood(chance)}."
-            )
+            yield f"The probability that it is, on average, the best of those compared is {likelihood(chance)}."
     if (gain := choice.gain_over_baseline) and gain.value:
         yield f"It gains {amount(*gain)} over the baseline."
 
@@ -82,6 +79,7 @@ def _caveats(findings: "Findings", choice: Choice) -> Iterator[str]:
     for ranking in (each for each in findings.rankings if each.criterion == name and each.table.index.name == "known"):
         if ranking.best is not None and (row := ranking.table.loc[ranking.best]).net > 2 * row.net_se:
             worth = f"{with_error(row.net, row.net_se)} {choice.unit or ''}".strip()
+            worth += f" over {rounded(ranking.population)} such decisions" * (ranking.population != 1)
             yield (
                 f"It may pay to find out more first: {ranking.best} is worth "
                 f"{worth}{', net of its cost' * bool(row.cost)}."

@@ -44,22 +44,18 @@ def options(choice: Choice) -> Figure:
 
 @styled()
 def risk_profile(choice: Choice) -> Figure:
-    levels = np.linspace(0.002, 0.998, 250)
+    chances = np.geomspace(0.002, 0.998, 250)
+    levels = chances if choice.maximise else 1 - chances
     profile, figure = choice.risk_profile(levels.tolist()), Figure((WIDTH, 3.2))
-    axes, best = figure.subplots(), choice.solution.position
+    axes, best, leading = figure.subplots(), choice.solution.position, choice.leading(5)
     colours = iter(each for each in PALETTE if each != ORANGE)
     lines = [
-        axes.step(profile.iloc[each], levels, where="pre", color=ORANGE if each == best else next(colours))[0]
-        for each in choice.leading(5)
+        axes.plot(profile.iloc[each], chances, color=ORANGE if each == best else next(colours))[0] for each in leading
     ]
-    figure.legend(
-        lines,
-        [_name(choice, each) for each in choice.leading(5)],
-        loc="outside lower center",
-        ncols=3 if len(choice.options.decisions) < 2 else 2,
-    )
-    axes.set(xlabel=_axis(choice), ylabel="chance of this or less")
-    axes.yaxis.set_major_formatter(lambda share, _: f"{share:.0%}")
+    columns = 3 if len(choice.options.decisions) < 2 else 2
+    figure.legend(lines, [_name(choice, each) for each in leading], loc="outside lower center", ncols=columns)
+    axes.set(xlabel=_axis(choice), ylabel="chance of this or worse", yscale="log")
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     low, high = choice.risk_profile([0.05, 0.95]).iloc[best]
     edge = rounded(low if choice.maximise else high, (high - low) / 50 or None)
     return titled(

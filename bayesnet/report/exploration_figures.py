@@ -44,8 +44,8 @@ def indices(table: pd.DataFrame) -> Figure:
     if method not in _BARS:
         raise BayesnetError("this table has no figure of its own")
     columns, meaning = _BARS[method]
-    leading = "first" if table.attrs.get("dependent") and method == "sobol" else next(iter(columns))
-    shown = table if method == "budget" else table.nlargest(_MOST_BARS, leading)
+    weight = table[list(columns) if method == "sobol" else [next(iter(columns))]].max(axis=1)
+    shown = table if method == "budget" else table.loc[weight.nlargest(_MOST_BARS).index]
     figure = Figure((WIDTH, 1.2 + (0.14 + 0.1 * len(columns)) * len(shown)))
     axes, rows, height = figure.subplots(), np.arange(len(shown)), 0.75 / len(columns)
     for index, (column, words) in enumerate(columns.items()):
@@ -64,7 +64,7 @@ def indices(table: pd.DataFrame) -> Figure:
         axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     if len(columns) > 1:
         figure.legend(loc="outside lower center", ncols=2)
-    top = shown[leading].idxmax()
+    top = weight.idxmax()
     if method == "budget":
         return titled(figure, f"{percent(shown['share'].max())} of the variance of {of} comes from {top}")
     return titled(figure, f"{top} matters most to {of}")

@@ -11,7 +11,8 @@ from bayesnet.report.spec_tables import Table
 from bayesnet.report.tables import of_estimates
 
 _MOST_ROWS = 40
-_ERRORS = "± is one standard error of the simulation."
+_ERRORS = "± is one standard error."
+_OF_A_SPREAD = ("mean", "sd", "min", "5%", "25%", "50%", "75%", "95%", "max")
 _METHODS = {
     "sobol": (
         "Sobol indices of",
@@ -33,6 +34,15 @@ def of_figures(title: str, frame: pd.DataFrame, note: str = "", *, evenly: bool 
     errors = {name: f"{name}_se" for name in frame if f"{name}_se" in frame}
     errors |= {frame.columns[list(frame).index("se") - 1]: "se"} if "se" in frame else {}
     shown = shown.astype(dict.fromkeys(shown.select_dtypes("Int64"), float))
+    if {"5%", "95%"} <= {*frame}:  # no finer than a fiftieth of the spread
+        steps = (shown["95%"] - shown["5%"]) / 50
+        shown = shown.assign(
+            **{
+                name: [rounded(value, step or None) for value, step in zip(shown[name], steps, strict=True)]
+                for name in shown
+                if name in _OF_A_SPREAD and name not in errors
+            }
+        )
     table = of_estimates(title, shown if any(shown.index.names) else shown.rename_axis(""), errors)
     texts = [
         i for i, name in enumerate(table.headers) if name in frame and not pd.api.types.is_numeric_dtype(frame[name])

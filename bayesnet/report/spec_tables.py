@@ -55,10 +55,7 @@ def of_nodes(spec: Spec) -> Table:
     rows = []
     for node in (each for each in spec.nodes.values() if not each.owner or each.name in spec.series):
         kind = "dimension" if node.name in spec.coords else "series" if node.owner else str(node.role)
-        words = "\n".join(
-            filter(None, [node.description and node.description.strip(), node.source and f"Source: {node.source}"])
-        )
-        rows.append([node.name, kind, node.definition, node.unit or "", words])
-    used = [column for column in range(5) if any(row[column] for row in rows)]
-    headers = ["Node", "Kind", "Definition", "Unit", "Notes"]
-    return Table("The nodes", [headers[at] for at in used], [[row[at] for at in used] for row in rows], "", range(5))
+        source = node.source and f"Source: {node.source}"
+        words = filter(None, [node.definition, node.description and node.description.strip(), source])
+        rows.append([f"{node.name}\n{kind}" + f", in {node.unit}" * bool(node.unit), "\n".join(words)])
+    return Table("The nodes", ["Node", "Definition"], rows, "", (0, 1))

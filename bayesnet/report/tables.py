@@ -65,8 +65,8 @@ def of_check(check: Check, spec: Spec) -> Table:
     for row, (name, figures) in zip(table.rows, frame.iterrows(), strict=True):
         if (node := spec.nodes.get(str(name).partition("[")[0])) and node.unit:
             row[0] += f" ({node.unit})"
-        for column in ("mean", "sd", "lower", "upper") if {"sd", "effective_draws", "lower"} <= {*frame} else ():
-            error = figures["sd"] / np.sqrt(figures["effective_draws"])
+        for column in ("mean", "sd", "lower", "upper") if {"sd", "lower"} <= {*frame} else ():
+            error = figures["sd"] / np.sqrt(np.nan_to_num(figures.get("effective_draws", np.nan), nan=4_096))
             row[frame.index.nlevels + list(frame).index(column)] = rounded(
                 figures[column], 2 * error if error > 0 else None
             )
@@ -172,7 +172,11 @@ def of_pareto(comparison: Comparison) -> Table:
     note = "No other option is better than one of these under every criterion." + f" One in {step} is shown." * (
         step > 1
     )
-    return of_frame("The Pareto boundary", comparison.pareto.iloc[::step], note, as_typed=True)
+    front = comparison.pareto.iloc[::step]
+    shown = front.assign(
+        **{name: [rounded(v, 2 * c.se or None) for v in front[name]] for name, c in comparison.choices.items()}
+    )
+    return replace(of_frame("The Pareto boundary", shown, note, as_typed=True), text_columns=range(front.index.nlevels))
 
 
 def of_information(information: list[Information]) -> Table:

@@ -99,7 +99,8 @@ def policies(result: Control | Survey) -> Figure:
     panels[0].set(xlabel=f"gap to the best, in {result.criterion}", ylim=(len(table) - 0.5, -0.5))
     if isinstance(result, Control):
         for own in result.actions.isel(decision=0):
-            panels[1].plot(own["time"], own.median("truth"))
+            panels[1].plot(own["time"], own.median("truth"), label=own["policy"].item())
             panels[1].fill_between(own["time"], *own.quantile([0.05, 0.95], "truth"), alpha=0.15, linewidth=0)
+        figure.legend(loc="outside lower center", ncols=3)
         panels[1].set(xlabel="time", ylabel=f"{result.actions['decision'].item(0)}: median and 90%")
     return titled(figure, result.headline)

@@ -1,7 +1,7 @@
 name: How much phosphorus a town may release into its lake
 description: >
-  A shallow lake tips into a polluted state once its phosphorus passes a threshold that nobody knows (Carpenter, Ludwig
-  and Brock 1999; the ranges are EMA Workbench's). The town sets its yearly release by a rule that watches the lake.
+  A shallow lake tips into a polluted state once its phosphorus passes a threshold that nobody knows. The model and
+  its ranges are those of EMA Workbench's example. The town sets its yearly release by a rule that watches the lake.
 
 coords:
   level: {start: 0.01, stop: 1.5, step: 0.005}

@@ -5,31 +5,31 @@ description: >
 
 constants:
   opening: 1970
-  capacity: {value: 800, unit: 1e8 m3}
-  demand: {value: 1000, unit: 1e8 m3, description: A year's need}
+  capacity: {value: 800, unit: 10⁸ m³}
+  demand: {value: 1000, unit: 10⁸ m³, description: A year's need}
 
 parameters:
-  first_level: {distribution: "Normal(mu=1100, sigma=200)", unit: 1e8 m3}
+  first_level: {distribution: "Normal(mu=1100, sigma=200)", unit: 10⁸ m³}
 
 chances:
   weather: {distribution: "Normal(mu=0, sigma=123)", dims: time, description: A year's departure from the mean flow}
 
 decisions:
-  release: {range: [400, 1100], dims: time, current: 800, unit: 1e8 m3, description: Promised ahead}
+  release: {range: [400, 1100], dims: time, current: 800, unit: 10⁸ m³, description: Promised ahead}
 
 dynamics:
   river:
     time: {start: 1871, stop: 1990, step: 1}
-    method: euler
+    method: discrete
     stocks:
       level:
         initial: first_level
-        rate: 0
+        next: level
         noise: 38
-        unit: 1e8 m3
+        unit: 10⁸ m³
         description: The mean flow in a year
-        source: The variances are those that Durbin and Koopman (2012) fitted to the whole record
-      storage: {initial: 400, rate: (time >= opening) * (water - delivered - spilled - storage), unit: 1e8 m3}
+        source: Its noise and the gauge's are about those that fit the whole record best
+      storage: {initial: 400, next: water - delivered - spilled if time >= opening else storage, unit: 10⁸ m³}
     flows:
       water: storage + level + weather
       delivered: min(release, max(water, 0))
@@ -44,7 +44,7 @@ observations:
     data: nile.csv
     column: flow
     at: {time: year}
-    source: The annual flow at Aswan, 1871-1970 (Cobb 1978), from R's datasets
+    source: The annual flow at Aswan, 1871-1970, from R's datasets
 
 studies:
   sounding:
@@ -56,5 +56,5 @@ studies:
 
 losses:
   harm:
-    description: Each grows with its square, and water that was promised and not delivered costs far more
+    description: Squared shortages, and twenty times as much for water that was promised and not delivered
     formula: sum((time >= opening) * (river.shortage ** 2 + 20 * river.broken_promise ** 2)) / 1e4
