@@ -38,7 +38,7 @@ from bayesnet.progress import track
 from bayesnet.report.findings import Findings
 from bayesnet.results import Check, Result, announce
 from bayesnet.scenarios import BASE, Scenarios
-from bayesnet.spec.criteria import Definition, named_criterion, typed_criterion
+from bayesnet.spec.criteria import Definition, named_criterion, outcome_nodes, typed_criterion
 from bayesnet.spec.new_rows import with_rows
 from bayesnet.spec.nodes import Criterion
 from bayesnet.targets import target_of
@@ -132,13 +132,17 @@ class Fit:
     def predict(
         self, node: str, given: Mapping[str, Any] | None = None, *, samples: int | None = None, new: str | None = None
     ) -> xr.DataArray:
-        """Samples of a node, over `sample`, `row` (with `given`), its dimensions and each decision that it depends on.
+        """Samples of a node or a formula, over `sample`, `row` (with `given`), its dimensions and its decisions.
 
         `given` sets nodes, to one value or to a list with one for each row. `new` names a dimension, to
         predict at a label of it that no data have seen.
         """
         forward = at_new_label(self._forward, node, new, given if given is not None else ()) if new else self._forward
-        values = prediction.predict(forward, node, given, samples)
+        if isinstance(node, str) and node not in self._spec.nodes:
+            *parts, own = outcome_nodes(self._spec, node)
+            values = prediction.predict(forward.with_nodes(*parts, own), own.name, given, samples).rename(node)
+        else:
+            values = prediction.predict(forward, node, given, samples)
         values.attrs["warnings"] = [*self.warnings, *values.attrs["warnings"]]
         announce(values.attrs["warnings"])
         return values
@@ -389,7 +393,8 @@ class Fit:
         elif any(counts.values()):
             fit = Fit(found)  # type: ignore[arg-type]
             notes.append("Its draws were reweighed.")
-        pairs = {each.name: (self._choice(each.name), fit._choice(each.name)) for each in spec.criteria}
+        pairs = {each.name: (self._choice(each.name), fit._choice(each.name)) for each in self._decided}
+        notes += ["For today's action, use a filter: see assimilate."] * self._is_controlled
         table = pd.DataFrame(
             [(old.in_words, new.in_words, *new.regret_for(old)) for old, new in pairs.values()],
             pd.Index(pairs, name="criterion"),

@@ -106,7 +106,7 @@ def _tracking(fit: "Fit", skipped: list[str]) -> dict[str, Any]:
             if fit._is_controlled:
                 name = fit._spec.criteria[0].name
                 found["action"] = state.act(criterion=name)
-                found["control"] = state.control(name, horizon=5, truths=100)
+                found["control"] = state.control(name, horizon=4, truths=100)
     return found
 
 

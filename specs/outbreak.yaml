@@ -2,7 +2,7 @@ name: When to close a school in an outbreak
 
 parameters:
   transmission: LogNormal(mu=0.4, sigma=0.4)
-  recovery_time: LogNormal(mu=0.8, sigma=0.3)
+  recovery: Beta(alpha=4, beta=6)
 
 decisions:
   threshold:
@@ -12,22 +12,22 @@ decisions:
 
 dynamics:
   school:
-    time: {start: 0, stop: 40, step: 0.25}
-    method: rk4
+    time: {start: 0, stop: 40, step: 1}
+    method: discrete
     stocks:
-      susceptible: {initial: 799, rate: -infections}
-      ill: {initial: 1, rate: infections - ill / recovery_time}
+      susceptible: {initial: 799, next: susceptible - infections}
+      ill: {initial: 1, next: (1 - recovery) * ill + infections}
     flows:
-      infections: transmission * (1 - 0.7 * closed) * susceptible * ill / 800
-      known: {smooth: ill, time: 1, order: 2}
+      infections: susceptible * (1 - exp(-transmission * (1 - 0.7 * closed) * ill / 800))
+      known: {smooth: ill, time: 2, order: 2}
       closed: {trigger: known > threshold, until: known < 1}
 
 observations:
   last_time:  # simulated
     likelihood: Poisson(mu=school.ill)
-    data: {day: [2, 4, 6, 8, 10, 12], ill: [7, 52, 196, 247, 153, 78]}
+    data: {day: [2, 4, 6, 8, 10, 12], ill: [5, 17, 86, 228, 297, 176]}
     column: ill
     at: {time: day}
 
 losses:
-  harm: 800 - final(school.susceptible) + 8 * integral(school.closed)
+  harm: 800 - final(school.susceptible) + 14 * sum(school.closed)

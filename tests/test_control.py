@@ -60,6 +60,20 @@ def test_discounting_and_a_final_cost(load):
     )
 
 
+def test_a_final_cost_is_planned_for_whatever_the_horizon(load):
+    state = load(STEERED.replace("sum(m.x ** 2 + 0.5 * push ** 2)", "final(m.x) + sum(push ** 2)")).assimilate(seed=1)
+    assert state.act(horizon=1).action["push"] == pytest.approx(-(0.9**6) / 2, abs=0.02)
+
+
+def test_actions_must_be_dated_and_allowed(load):
+    state = load(GAUGED).assimilate(seed=1)
+    for action, message in ((1, "say when"), ({0: 50}, "from -8 to 8")):
+        with pytest.raises(bn.BayesnetError, match=message):
+            state.update(actions={"push": action})
+    rows, taken = {"gauge": {"t": [1], "y": [3.0]}}, {"push": {0: 4}}
+    assert state.act(rows, actions=taken).before == state.act(actions=taken, time=1).action
+
+
 def test_options_are_planned_too(load):
     spec = STEERED.replace("range: [-8, 8]", "options: [-1, 0, 1]").replace("noise: 1}", "noise: 0.01}")
     assert load(spec).assimilate(seed=1).act().table["push"].tolist() == [-1, -1, 0, 0, 0, 0, 0, 0]

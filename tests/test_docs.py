@@ -57,7 +57,12 @@ def test_the_commands_that_are_shown_run(page, in_a_copy, command):
 @pytest.mark.parametrize("text", blocks("docs/dynamics.md", "yaml"))
 def test_the_specs_over_time_run_cleanly(fit, text):
     fitted = fit(text)
-    assert not fitted.predict(list(fitted.diagram.spec.nodes)[-1]).attrs["warnings"]
+    last = [
+        each.name
+        for each in fitted.diagram.spec.nodes.values()
+        if each.role in ("submodel", "utility") and not each.owner
+    ][-1]
+    assert not [*fitted.diagram.warnings, *fitted.predict(last).attrs["warnings"]]
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -261,3 +261,10 @@ def test_faults_around_a_model():
         decay_seen_at([1, 4.5])
     with pytest.raises(bn.BayesnetError, match="cannot be set"):
         series(model(IDLE, submodels={"y": "final(m.x)"}), "y", **{"m.x": 1})
+
+
+def test_what_would_pass_in_silence_does_not():
+    coarse = model(IDLE, coords={"time": [0, 2, 4]}, submodels={"y": "integral(m.x)"})
+    assert "sees only the labels of time" in coarse.warnings[0]
+    negative = model({"x": {"initial": 0, "rate": 0, "noise": "-u"}}, parameters={"u": "Uniform(1, 2)"})
+    assert np.isnan(series(negative, "final(m.x)"))

@@ -156,6 +156,7 @@ def test_each_example_is_one_model_whose_variables_keep_their_names(example):
     diagram = bn.load(example)
     model = diagram.to_pymc(future=True)
     names = {name for name, node in diagram.spec.nodes.items() if not node.owner and node.role != "study"}
+    names = (names - {each.partition(".")[0] for each in diagram.spec.series}) | {*diagram.spec.series}
     names -= diagram.spec.coords.keys()
     assert names <= set(model.named_vars)
     values = pm.draw([model[each.name] for each in diagram.spec.criteria], random_seed=1, mode="FAST_COMPILE")

@@ -87,7 +87,10 @@ def test_dynamics_and_ranges_bring_their_own_sections(load, tmp_path):
         parameters: {rate: {range: [0, 1]}, start: {range: [1, 2]}}
         decisions: {brake: [0, 0.5]}
         dynamics:
-          m: {time: {start: 0, stop: 2, step: 0.1}, method: rk4, stocks: {x: {initial: start, rate: (rate - brake) * x}}}
+          m:
+            time: {start: 0, stop: 2, step: 0.1}
+            method: rk4
+            stocks: {x: {initial: start, rate: (rate - brake) * x}}
         losses: {cost: final(m.x) + 4 * brake}
     """)
         .fit(seed=1)

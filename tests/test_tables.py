@@ -4,6 +4,8 @@ import re
 import pandas as pd
 import pytest
 
+import bayesnet as bn
+
 SPEC = """
 parameters:
   level: Normal(mu=0, sigma=10)

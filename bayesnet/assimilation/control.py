@@ -147,9 +147,10 @@ def verdict(table: pd.DataFrame, criterion: str, truths: int) -> str:
         f"{'no worse beyond the error' if row.gap <= 2 * row.gap_se else f'worse by {with_error(row.gap, row.gap_se)}'}"
         for name, row in others
     ]
+    paid = f" That includes {rounded(first.measuring)} for the measurements that it needs." * bool(first.measuring)
     return (
         f"Over {truths:,} twin experiments, {best} does best under {criterion}, at "
-        f"{with_error(first.expected, first.expected_se)}; {listing(gaps)}."
+        f"{with_error(first.expected, first.expected_se)}; {listing(gaps)}.{paid}"
     )
 
 
@@ -183,6 +184,17 @@ def compare(trial: Trial, rule: str | Mapping[str, str] | None, tune: Tuning, me
     coords = {"policy": list(outcomes), TIME: planner.space.times[trial.label :], "decision": action_names(planner)}
     actions = xr.DataArray(np.array([each.actions for each in outcomes.values()]), coords, [*coords, "truth"])
     table = trial.judged(outcomes, "policy")
-    return Control(
+    found = Control(
         criterion=planner.criterion.name, truths=trial.truths, table=table, settings=settings, actions=actions
     )
+    behind = (
+        outcomes["predictive control"].losses
+        - outcomes["predictive control"].measuring
+        - outcomes["an open-loop plan"].losses
+    )
+    if behind.mean() > 3 * behind.std() / len(behind) ** 0.5 + 0.02 * abs(outcomes["an open-loop plan"].losses.mean()):
+        found.warnings.append(
+            f"Predictive control does worse than a fixed plan, so its horizon of {planner.horizon} is too short; "
+            "lengthen it."
+        )
+    return found

@@ -55,8 +55,15 @@ class Planner:
         if degrees[self.criterion.name] is not Degree.LINEAR:
             raise BayesnetError(
                 f"control needs a criterion that adds up over time, and '{self.criterion.name}' does not; build it "
-                "from sum, mean, integral and final"
+                "as a sum of terms such as sum(...), integral(...) and final(...), with any powers inside their "
+                "brackets"
             )
+
+    @cached_property
+    def _deadline(self) -> int:
+        """The last label that the criterion singles out, as `final` does. No plan may stop short of it."""
+        sums = filter(None, map(time_reduction, self.space.order([self.criterion.name])))
+        return max((each.positions[list(each.axes).index(TIME)] for each in sums if each.function == "at"), default=0)
 
     @cached_property
     def choices(self) -> list[list[Decision]]:
@@ -133,7 +140,10 @@ class Planner:
         length: int | None = None,
     ) -> np.ndarray:
         """labels × rows × ensembles, as far as the horizon. `start` is the last plan, from this label on."""
-        length, (_, ensembles, members) = min(length or self.horizon, len(self.space.times) - label), states.shape
+        length, (_, ensembles, members) = (
+            min(max(length or self.horizon, self._deadline - label) + 1, len(self.space.times) - label),
+            states.shape,
+        )
         halves = [
             rng.standard_normal((self.space.noise_size(label + each), -(-members // 2))) for each in range(length - 1)
         ]

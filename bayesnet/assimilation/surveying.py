@@ -37,13 +37,15 @@ class Survey(Result):
         if not any(self.design["rows"].values()):
             return f"No way of measuring {self.study} that was tried is worth its cost under {self.criterion}."
         when = (
-            f"every {self.design['every']} labels of time"
+            f"at one label of time in {self.design['every']}"
             if "every" in self.design
             else f"when its sd is above {self.design['spread']:.3g}"
         )
-        sizes = ", ".join(f"{count} {place}".strip() for place, count in self.design["rows"].items())
+        sizes = ", ".join(
+            f"{count} row{'s' * (count != 1)} {place}".strip() for place, count in self.design["rows"].items()
+        )
         return (
-            f"The design that was found measures {self.study} {when}, with rows: {sizes}. "
+            f"The design that was found measures {self.study} {when}, taking {sizes}. "
             f"{verdict(self.table, self.criterion, self.truths)}"
         )
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -254,6 +255,12 @@ class Assimilation(Result):
         self, rows: Mapping[str, Any] | None = None, *, actions: Mapping[str, Any] | None = None
     ) -> "Assimilation":
         """With new rows for some observations, and the decisions that were really taken. This one stays as it is."""
+        for name in (
+            name for name in repeated_decisions(self._space) if isinstance((actions or {}).get(name), Real | str)
+        ):
+            raise BayesnetError(
+                f"say when '{name}' was that, as in {{{self.now:g}: VALUE}}, or {name}={self.now:g}:VALUE"
+            )
         spec, new, notes = with_rows(self._space.spec, rows or {})
         space = StateSpace(spec)
         setting = Setting(space, self.setting.method, taken_so_far(space, actions, self.setting.taken))
@@ -300,7 +307,7 @@ class Assimilation(Result):
         actions: Mapping[str, Any] | None = None,
         time: float | None = None,
         criterion: str | None = None,
-        horizon: int = 10,
+        horizon: int = 30,
         discount: float = 0.0,
     ) -> Action:
         """Take in today's rows, plan to the horizon over the ensemble, and give today's action."""
@@ -309,7 +316,8 @@ class Assimilation(Result):
             raise BayesnetError(f"the data reach time {state.now:g}, so {time:g} is in the past")
         planner = state._planner(criterion, horizon, discount)
         action, plan = state._plan(planner, label)
-        before = self._plan(self._planner(criterion, horizon, discount), label)[0] if rows else None
+        unseen = self.update(actions=actions) if actions else self
+        before = unseen._plan(unseen._planner(criterion, horizon, discount), label)[0] if rows else None
         taken = {name: each.copy() for name, each in state.setting.taken.items()}
         for name, value in planner.layout.unpacked(plan[0], {}).items():
             taken[name][label] = value.data
@@ -346,7 +354,7 @@ class Assimilation(Result):
     ) -> Control:
         """An open-loop plan, a feedback rule with its settings tuned, and predictive control, from now to the end."""
         found = control.compare(self._trial(criterion, horizon, discount, truths), rule, tune or {}, measure)
-        return replace(found, warnings=[*self.warnings]).announced()
+        return replace(found, warnings=[*found.warnings, *self.warnings]).announced()
 
     @single_threaded()
     def choose_measurements(

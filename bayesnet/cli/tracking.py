@@ -131,7 +131,7 @@ def add_commands(add: Callable[..., ArgumentParser], add_plain: Callable[..., Ar
     updating.set_defaults(plot=None)
     for own in (steering, updating):
         own.add_argument("--criterion", metavar="NAME")
-        own.add_argument("--horizon", type=int, help="labels of time to plan ahead (default: 10)")
+        own.add_argument("--horizon", type=int, help="later labels of time that a plan looks to")
         own.add_argument("--discount", type=float, help="a rate for each unit of time")
     for own in (following, steering, updating):
         own.add_argument("--action", action="append", default=[], metavar="NAME=TIME:VALUE,...", help="as it was taken")

@@ -54,7 +54,9 @@ class Comparison(Result):
         decisions = [each for each in choices[0].problem.spec.stages[0].decisions if each.name in names]
         count = max(400 / max(each.problem.dearness for each in choices), 36)
         listed = Options.grid(decisions, int(np.clip(count ** (1 / max(len(decisions), 1)), 3, 41)))
-        if listed.count > 2_000:  # only those that some criterion has looked at
+        if len(choices) == 1:
+            listed = choices[0].options
+        elif listed.count > 2_000:  # only those that some criterion has looked at
             tried = [
                 {**c.options.values_at(c.solution.position), **c.options.values_at(int(i))}
                 for c in choices

@@ -25,8 +25,13 @@ def value_in(option: Mapping[str, Any], decision: Decision) -> float | None:
         return None
     if decision.states and (position := decision.states.find(value)) is not None:
         return float(decision.states.values[position])
-    if (decision.states and decision.states.are_text) or not isinstance(value, Real) or not math.isfinite(value):
-        advice = suggestion(value, decision.states.labels) if decision.states else "give a number"
+    lower, upper = decision.bounds
+    if decision.states or not isinstance(value, Real) or not lower <= float(value) <= upper:
+        advice = (
+            suggestion(value, decision.states.labels)
+            if decision.states
+            else f"give a number from {lower:g} to {upper:g}"
+        )
         raise BayesnetError(f"{value!r} is not an option of '{name}'; {advice}")
     return float(value)
 

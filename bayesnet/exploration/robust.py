@@ -108,5 +108,6 @@ class Front(Result):
         )
         if self.gain is None:
             return text
-        verdict = "better" if self.gain > 0 else "worse"
-        return f"{text} That is {with_error(abs(self.gain), self.gain_se or 0)} {verdict} than any policy explored."
+        if self.gain <= 2 * np.nan_to_num(self.gain_se or 0):
+            return f"{text} That is not clearly better than the best policy explored."
+        return f"{text} That is {with_error(self.gain, self.gain_se or 0)} better than any policy explored."

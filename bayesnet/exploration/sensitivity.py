@@ -61,8 +61,8 @@ def _morris(target: Target, samples: int | None) -> pd.DataFrame:
     nodes, simulator = _plain_factors(target, 1), target.simulator
     if tied := [name for name, each in target.factors.items() if each.tied]:
         raise BayesnetError(
-            f"Morris moves one factor at a time, but {listing(tied[:5])} depend on others or on data; use sobol or "
-            "delta"
+            f"Morris moves one factor at a time, but {listing(tied[:5])} were calibrated or are correlated; use sobol "
+            "or delta"
         )
     sampling = replace(Sampling(), thin=max(SAMPLES_PER_ROUND // (samples or _MORRIS_STARTS), 1))
     first = simulator.run([*{target.name, *(each.name for each in nodes)}], target.given, sampling)

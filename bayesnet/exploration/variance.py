@@ -10,6 +10,7 @@ from bayesnet.exploration.factors import KINDS
 from bayesnet.exploration.target import PairedWorlds, Target
 from bayesnet.progress import Bar
 from bayesnet.samples import SAMPLES_PER_ROUND
+from bayesnet.spec.system import series_of
 
 _WANTED_ERROR, _MOST_ROUNDS, _MOST_SHARE_OF_FEW = 0.002, 16, 0.25
 _MOST_WORK = 2e8  # values computed, over all rounds beyond the first
@@ -24,6 +25,9 @@ def _rounds(target: Target, runs_in_round: int, samples: int | None) -> range:
     cost = sum(
         spec.size(node.name) + 100 * bool(spec.functions_of(node))
         for node in spec.upstream([target.name], target.given)
+    )
+    cost += (
+        max((each.work for each in map(series_of, spec.upstream([target.name], target.given)) if each), default=0) // 10
     )
     affordable = _MOST_WORK // (cost * runs_in_round * SAMPLES_PER_ROUND)
     return range(1 if target.is_rough else int(np.clip(affordable, 1, _MOST_ROUNDS)))

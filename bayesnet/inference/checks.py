@@ -112,7 +112,10 @@ def leave_one_out(calibration: Calibration, idata: xr.DataTree) -> Check:
                 f"The model does not fit '{each.name}': only {inside} of its {count} rows fall inside their 90% "
                 "intervals when left out. The noise may be too small, or a discrepancy may be missing."
             )
-    reading = "Each row is predicted from all the others. A row is unreliable if it sways the fit too much for that."
+    reading = (
+        "Each row is predicted from all the others, and a higher log score is better. A row is unreliable if it "
+        "sways the fit too much for that."
+    )
     return _check("Leave-one-out", reading, "observation", rows, warnings)
 
 

@@ -87,6 +87,7 @@ def of_result(name: str, result: Any) -> list[Table]:
         of_figures(
             title if key == "table" else f"{title}: {key}",
             frame,
+            "Lower scores are better." * ("crps" in frame),
             evenly=key == "trajectory" or "time" in frame.index.names,
         )
         for key, frame in frames.items()

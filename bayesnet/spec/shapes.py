@@ -138,6 +138,11 @@ def _settle_members(spec: Spec, series: Series, found: Mapping[str, Dims]) -> No
     for name in new:
         member = system.members[name]
         if isinstance(along := member.expression, Along):
+            if not dims_in(along.argument):
+                raise ShapeError(
+                    f"{along.text} has no dimension to work along, since a flow sees only the present; for the past, "
+                    "use a stock or a delay, and to discount, divide by (1 + rate) ** time"
+                )
             member = replace(member, expression=_settled(spec, along, dims_in(along.argument)))
         system.members[name] = member
         system.dims[name] = tuple(dict.fromkeys([*member.dims, *dims_in(member.expression)]))

@@ -61,7 +61,6 @@ dynamics:
 
 submodels:
   deaths: {formula: 'final(flu.dead["west"])', description: In the West}
-  peak: {formula: 'max(flu.prevalence["west"])', description: The greatest share of the West that is ill at once}
   disruption: {formula: final(flu.months_lost), description: Months of contact that the measures take}
 
 losses:

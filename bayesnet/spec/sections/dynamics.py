@@ -6,7 +6,9 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
+from bayesnet.errors import Fault
 from bayesnet.spec import schema
+from bayesnet.spec.dimensions import SUMS, Along
 from bayesnet.spec.distribution import STANDARD_NORMAL
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Abandoned, Entry
@@ -69,7 +71,9 @@ def _stock(draft: Draft, entry: Entry, name: str, method: str) -> Stock:
     # A parameter, since all rows of data and the future lie on one path. Chance, to the value of information.
     fields = {"distribution": STANDARD_NORMAL, "dims": (f"{entry.node} step", *dims), "is_raw": True}
     shocks = draft.add_part(Random, entry["noise"], f"{part}.shocks", Role.PARAMETER, is_process_noise=True, **fields)
-    return replace(stock, noise=draft.fixed_or_learned(entry["noise"], f"{part}.noise"), shocks=shocks.text)
+    return replace(
+        stock, noise=flows.not_negative(draft.fixed_or_learned(entry["noise"], f"{part}.noise")), shocks=shocks.text
+    )
 
 
 def _entries(entry: Entry) -> dict[str, Entry]:
@@ -78,7 +82,7 @@ def _entries(entry: Entry) -> dict[str, Entry]:
     inside, found = replace(entry, scope=replace(entry.scope, members=own)), {}
     for section in ("stocks", "flows"):
         for key, each in inside[section].children():
-            if not str(key).isidentifier() or key in entry.scope.coords:
+            if not isinstance(key, str) or not key.isidentifier() or key in entry.scope.coords:
                 raise each.fault("a name is letters, digits and _, and is not that of a dimension", each.key_location)
             if own[key] in found:
                 raise each.fault("a stock has this name too; rename one", each.key_location)
@@ -133,6 +137,20 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
         fields = {"name": name, "owner": block, "dims": (), "expression": Series(text, system, name)}
         draft.add(Computed, own or replace(entry, value={}), role, **fields)
     draft.later(entry, lambda spec: _warn_of_held_inputs(draft, spec, entry, system))
+    draft.later(entry, lambda spec: _warn_of_skipped_steps(draft, spec, system))
+
+
+def _warn_of_skipped_steps(draft: Draft, spec: Spec, system: System) -> None:
+    for node in spec.of_type(Computed) if len(system.times) > len(system.kept) else ():
+        along = node.expression
+        works_across = isinstance(along, Along) and TIME in along.axes and along.function in (*SUMS, "min", "max")
+        if works_across and any(
+            getattr(series_of(each), "system", None) is system for each in spec.upstream(node.inputs)
+        ):
+            message = (
+                f"{along.text} sees only the labels of time, and not the steps between; for all of them, use a stock"
+            )
+            draft.warnings.append(Fault(node.location, node.owner, message))
 
 
 def _warn_of_held_inputs(draft: Draft, spec: Spec, entry: Entry, system: System) -> None:

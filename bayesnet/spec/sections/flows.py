@@ -21,6 +21,11 @@ def initial_value(draft: Draft, entry: Entry) -> Expression:
     return by_label(draft, entry, entry["initial"])
 
 
+def not_negative(formula: Formula) -> Formula:
+    """NaN where it is below zero, so that it is noticed."""
+    return replace(combine("x + 0 * sqrt(x)", x=formula), text=formula.text)
+
+
 def read(draft: Draft, entry: Entry, name: str, block: Entry) -> dict[str, Member]:
     form = entry.exactly_one("formula", "table", "python", "lookup", "smooth", "delay", "trigger")
     if form != "trigger":
@@ -40,7 +45,7 @@ def _chain(draft: Draft, entry: Entry, name: str, form: str, block: Entry) -> di
     """A smooth follows its input. A delay holds material, which is conserved even where the time varies."""
     order, inflow, time = entry["order"].value or 1, entry[form].formula(), entry["time"].formula()
     first = entry["initial"].formula() if entry["initial"] else inflow
-    stay, members = combine(f"time / {order}", time=time), dict[str, Member]()
+    stay, members = combine(f"time / {order}", time=not_negative(time)), dict[str, Member]()
     for stage in range(1, order + 1):
         key = f"{name}.stage_{stage}"
         terms = {"inflow": inflow, "level": Formula.of_name(key), "stay": stay, "first": first}
@@ -53,7 +58,7 @@ def _chain(draft: Draft, entry: Entry, name: str, form: str, block: Entry) -> di
         inflow = combine(outflow, **terms)
 
     def check(spec: Spec) -> None:
-        step, each = block["time"]["step"].value, spec.settle(stay)
+        step, each = block["time"]["step"].value, spec.settle(combine(f"time / {order}", time=time))
         if each is not None and each < step * (1 - 1e-9):
             entry["time"].fault(
                 f"each stage of this {form} lasts {each:g}, which is less than a step; shorten the step, or lower "
