@@ -15,7 +15,7 @@ from bayesnet.assimilation.planning import Planner
 from bayesnet.assimilation.twins import Outcome, Policy, Schedule, Twins
 from bayesnet.errors import BayesnetError, listing, suggestion
 from bayesnet.exploration import evolution
-from bayesnet.numbers import with_error
+from bayesnet.numbers import rounded, with_error
 from bayesnet.results import Result
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.nodes import Observation, Study

@@ -17,6 +17,7 @@ from bayesnet.spec.formula import Degree
 from bayesnet.spec.nodes import Computed, Constraint, Criterion, Decision
 from bayesnet.spec.system import TIME
 
+_MOST_KNOTS = 22
 _NUDGE, _MOST_ITERATIONS, _SWEEPS, _LEVELS, _LANES_AT_ONCE = 1e-3, 25, 3, 9, 30_000
 
 
@@ -170,27 +171,36 @@ class Planner:
 def _by_gradient(
     losses: Callable[[np.ndarray], np.ndarray], plans: np.ndarray, lower: np.ndarray, upper: np.ndarray
 ) -> np.ndarray:
-    """One search for the sum over the ensembles, which are independent. Differences are central, and stay inside."""
-    count, width = plans[..., 0].size, (upper - lower)[..., None]
-    nudges = np.eye(count).reshape(*plans.shape[:2], 1, count) * _NUDGE
-    scale: list[float] = []
+    """One search for the sum over the ensembles, which are independent. Differences are central, and stay inside.
+
+    A long plan runs in straight lines between knots, which lie closest at its start.
+    """
+    labels, is_alone = np.arange(len(plans)), plans.shape[-1] == 1
+    knots = (
+        labels
+        if len(plans) <= _MOST_KNOTS
+        else np.unique(np.round(np.linspace(0, 1, _MOST_KNOTS) ** 2 * labels[-1])).astype(int)
+    )
+    between = np.column_stack([np.interp(labels, knots, each) for each in np.eye(len(knots))])
+    start = ((plans - lower) / (upper - lower))[knots]
+    count, scale = start[..., 0].size, list[float]()
+    nudges = np.eye(count).reshape(*start.shape[:2], 1, count) * _NUDGE
+
+    def whole(units: np.ndarray) -> np.ndarray:
+        return lower[..., None] + (upper - lower)[..., None] * np.tensordot(between, units, axes=1)
 
     def total(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        unit = flat.reshape(*plans.shape, 1)
+        unit = flat.reshape(*start.shape, 1)
         up, down = np.minimum(unit + nudges, 1), np.maximum(unit - nudges, 0)
-        found = losses(lower[..., None] + width * np.concatenate([unit, up, down], axis=-1))
+        found = losses(whole(np.concatenate([unit, up, down], axis=-1)))
         slopes = (found[:, 1 : count + 1] - found[:, count + 1 :]) / (up - down).sum(axis=(0, 1))
         scale[:] = scale or [abs(slopes).max() * 4 + 1e-300]
         return found[:, 0].sum() / scale[0], slopes.T.ravel() / scale[0]
 
-    start = ((plans - lower) / (upper - lower)).ravel()
-    options = {
-        "maxiter": _MOST_ITERATIONS * (1 if plans.shape[-1] > 1 else 8),
-        "gtol": 2e-4 / (1 if plans.shape[-1] > 1 else 20),
-        "ftol": 1e-12,
-    }
-    found = minimize(total, start, jac=True, method="L-BFGS-B", bounds=Bounds(0, 1), options=options)
-    return lower + (upper - lower) * found.x.reshape(plans.shape)
+    iterations = _MOST_ITERATIONS * (3 if is_alone else 1)
+    options = {"maxiter": iterations, "maxfun": 2 * iterations, "gtol": 1e-5 if is_alone else 2e-4, "ftol": 1e-9}
+    found = minimize(total, start.ravel(), jac=True, method="L-BFGS-B", bounds=Bounds(0, 1), options=options)
+    return whole(found.x.reshape(*start.shape, 1))[..., 0]
 
 
 def _by_coordinates(

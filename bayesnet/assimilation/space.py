@@ -23,11 +23,17 @@ from bayesnet.spec.system import TIME, Stock, series_of
 
 type Actions = Mapping[str, Named]  # each decision's present value
 
+_QUICK = ("Normal", "LogNormal")
 _NONE_KEPT = np.zeros(0, dtype=int)
 
 
 def drawn(xp: Backend, node: Random, values: Values, score: Named) -> Named:
     arrays, dims = aligned(node.inputs, values, score)
+    if xp is NUMPY and node.distribution.name not in _QUICK and all(np.size(each) == 1 for each in arrays.values()):
+        # Every candidate plan meets the same scores, and most quantile functions are slow.
+        different, back = np.unique(score.over(dims), return_inverse=True)
+        flat = {name: np.ravel(each) for name, each in arrays.items()}
+        return state_value(xp, node, Named(xp.from_normal(node.distribution, flat, different)[back], dims))
     return state_value(xp, node, Named(xp.from_normal(node.distribution, arrays, score.over(dims)), dims))
 
 

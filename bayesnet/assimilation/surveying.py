@@ -3,11 +3,10 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 
 from bayesnet.assimilation.control import Trial, verdict
 from bayesnet.assimilation.twins import Policy, Schedule
@@ -73,7 +72,10 @@ def _least(
     return points[_emulator(tried).predict(points).argmin()]
 
 
-def _emulator(tried: dict[tuple, float]) -> GaussianProcessRegressor:
+def _emulator(tried: dict[tuple, float]) -> Any:
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import Matern, WhiteKernel
+
     points, losses = np.array(list(tried)), np.array(list(tried.values()))
     kernel = 1.0 * Matern(np.full(points.shape[1], 0.5), (0.1, 10), nu=2.5) + WhiteKernel(1e-3, (1e-6, 1))
     with warnings.catch_warnings(action="ignore"):  # of length scales at their limits

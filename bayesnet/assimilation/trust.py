@@ -7,7 +7,7 @@ from bayesnet.assimilation.setting import Setting
 from bayesnet.spec.nodes import Random
 
 _TIMES_TOGETHER, _FEWEST_EFFECTIVE = 10, 30
-_MOST_SKEW = 2.0
+_MOST_SKEW = 1.0
 _MOST_MISFIT = 3.0  # the mean square of the standardised misses, which should be 1
 
 

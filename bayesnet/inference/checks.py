@@ -75,7 +75,10 @@ def prior_predictive(calibration: Calibration, idata: xr.DataTree) -> Check:
         rows[each.name] = {"mean_of_data": each.values.mean(), "lower": lower, "upper": upper, "tail_probability": tail}
         if tail < max(_SURPRISING, 4 / len(replicated)):
             warnings.append(f"The priors all but rule out the data of '{each.name}'. Check the units, and the priors.")
-    reading = "Lower and upper bound the central 90% of the means of data simulated from the priors."
+    reading = (
+        "Lower and upper bound the central 90% of the means of data simulated from the priors. A tail probability "
+        "near zero says that the priors did not expect such data."
+    )
     return _check("The data against the priors", reading, "observation", rows, warnings)
 
 
