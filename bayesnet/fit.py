@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from bayesnet import estimates, prediction
+from bayesnet import estimates, prediction, refitting
 from bayesnet.assimilation.tracking import is_controllable
 from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.new_label import at_new_label
@@ -366,68 +366,13 @@ class Fit:
         """An ensemble of runs, each under every policy. By default the outcomes are all nodes that are one number."""
         return self._shown(explore(self._forward, samples, outcomes, policies, scheduler, self.seed))
 
-    def _same_request(self) -> dict:
-        """What makes another fit as this one was made."""
-        posterior, is_laplace = (
-            self._calibration.posterior,
-            any("laplace" in each.sampler for each in self._calibration.records),
-        )
-        return {
-            "seed": self.seed,
-            "draws": posterior.draws,
-            "chains": posterior.chains,
-            "sampler": "laplace" if is_laplace else "auto",
-            "observations": [each.name for each in self._calibration.evidence],
-        }
-
     def update(self, rows: Mapping[str, Any]) -> Update:
         """A new fit with more rows for some observations, and whether the decisions change. Rows count only once."""
-        model = self._calibration.model
-        spec, counts, notes = with_rows(model.declared, rows)
-        if unused := [name for name in rows if name not in self._same_request()["observations"]]:
-            raise BayesnetError(f"this fit left out '{unused[0]}'; fit again with it")
-        fit, longer = self, Model.of(spec, model.surrogates)
-        if any(counts.values()) and isinstance(found := reweighed(self._calibration, longer), str):
-            fit = Diagram(spec, longer).fit(**self._same_request())
-            notes.append(f"It was fitted again, since {found}.")
-        elif any(counts.values()):
-            fit = Fit(found)  # type: ignore[arg-type]
-            notes.append("Its draws were reweighed.")
-        pairs = {each.name: (self._choice(each.name), fit._choice(each.name)) for each in self._decided}
-        notes += ["For today's action, use a filter: see assimilate."] * self._is_controlled
-        table = pd.DataFrame(
-            [(old.in_words, new.in_words, *new.regret_for(old)) for old, new in pairs.values()],
-            pd.Index(pairs, name="criterion"),
-            ["before", "after", "regret", "regret_se"],
-        )
-        return fit._shown(Update(fit=fit, notes=notes, table=table))
+        return refitting.update(self, rows)
 
     def scenarios(self, names: Sequence[str] | None = None, *, predict: Sequence[str] | str = ()) -> Scenarios:
         """This fit beside one for each scenario, with the same seed: their choices, and any predictions."""
-        diagram, options = self.diagram, self._same_request()
-        if not (chosen := diagram.scenarios if names is None else _names(names)):
-            raise BayesnetError("the spec has no 'scenarios'")
-        if BASE in chosen:
-            raise BayesnetError(f"'{BASE}' stands for the spec as it is; rename that scenario")
-        if in_force := self._spec.document.data.get("scenario"):
-            raise BayesnetError(
-                f"the scenario {in_force} is in force, and scenarios do not add up; compare from the base"
-            )
-        choices, predictions, found = {}, {}, {}
-        with warnings.catch_warnings(action="ignore", category=BayesnetWarning):
-            for name in track([BASE, *chosen], "Comparing scenarios"):
-                fit = self if name == BASE else diagram.scenario(name).fit(**options)
-                choices[name] = {each.name: fit.decide(each.name) for each in self._spec.criteria}
-                samples = {node: fit.predict(node) for node in _names(predict)}
-                found[name] = [
-                    *fit.warnings,
-                    *(each for each in fit._spec.warnings if each not in diagram.warnings),
-                    *(w for each in choices[name].values() for w in each.warnings),
-                ]
-                found[name] += [w for each in samples.values() for w in each.attrs["warnings"]]
-                if samples:
-                    predictions[name] = prediction.summarise_several(samples)
-        return Scenarios.of(choices, predictions, found).announced()
+        return refitting.scenarios(self, None if names is None else _names(names), _names(predict))
 
     @cached_property
     def decisions_in_brief(self) -> dict[str, dict]:

@@ -17,6 +17,7 @@ from bayesnet.exploration.sensitivity import sensitivity
 from bayesnet.inference import emulator_checks, groups
 from bayesnet.numbers import rounded
 from bayesnet.report.findings import Findings
+from bayesnet.results import bands_of
 from bayesnet.samples import SAMPLE, Sampling
 from bayesnet.spec.nodes import Computed, Decision, Function, Random, Role
 from bayesnet.spec.system import Stock
@@ -137,10 +138,7 @@ def _discrepancies(fit: "Fit") -> dict[str, pd.DataFrame]:
             for more in ({}, dict.fromkeys(own, Named(np.zeros(()))))
         ]
         added = np.subtract(*(each.values[node.name].over((SAMPLE, ROW)) for each in runs))
-        levels = {"5%": 0.05, "25%": 0.25, "50%": 0.5, "75%": 0.75, "95%": 0.95}
-        table = pd.DataFrame(
-            np.nanquantile(added, [*levels.values()], axis=0).T, pd.Index(along, name=names[0]), [*levels]
-        )
+        table = bands_of(added, pd.Index(along, name=names[0]))
         table.attrs = {"of": node.name, "unit": node.unit}
         found[node.name] = table
     return found

@@ -7,9 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Self
 
+import numpy as np
 import pandas as pd
 
 from bayesnet.errors import BayesnetWarning
+
+
+BANDS = {"5%": 0.05, "25%": 0.25, "50%": 0.5, "75%": 0.75, "95%": 0.95}
+
+
+def bands_of(samples: np.ndarray, index: pd.Index) -> pd.DataFrame:
+    """The quantiles of each column of the samples."""
+    return pd.DataFrame(np.nanquantile(samples, [*BANDS.values()], axis=0).T, index, [*BANDS])
 
 
 def distinct(messages: Iterable[str]) -> list[str]:

@@ -35,6 +35,7 @@ class Sampling:
     stressed: bool = False  # draw the noise toward its tails, and weigh the samples to make up for it
     draws: tuple[int, ...] | None = None  # only the samples of these posterior draws, in rising order
     renewal: Renewal | None = None  # for a simulator that is `paired`
+    checks_step: bool = True  # of any dynamics, by halving it on some of the first round
 
 
 PLAIN = Sampling()

@@ -13,6 +13,7 @@ from bayesnet.assimilation import twins
 from bayesnet.assimilation.measuring import Gauge
 from bayesnet.assimilation.planning import Planner
 from bayesnet.assimilation.twins import Outcome, Policy, Schedule, Twins
+from bayesnet.decision.axes import Axis
 from bayesnet.errors import BayesnetError, listing, suggestion
 from bayesnet.exploration import evolution
 from bayesnet.numbers import rounded, with_error
@@ -107,7 +108,7 @@ class Trial:
             found = self.training.repeated(len(points)).run(twins.by_rule(self.planner, rules, settings), schedules)
             return found.losses.reshape(len(points), -1).mean(axis=1, keepdims=True), np.zeros(len(points))
 
-        axes = [evolution.Axis(each[0], each[1]) for each in tune.values()]
+        axes = [Axis(each[0], each[1]) for each in tune.values()]
         best = (
             evolution.search(axes, losses, 8 * len(axes), 6 + 3 * len(axes), self.planner.setting.method.seed)
             if axes

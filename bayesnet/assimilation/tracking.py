@@ -12,7 +12,8 @@ import pandas as pd
 import xarray as xr
 
 from bayesnet.arrays import NUMPY
-from bayesnet.assimilation import control, storage, surveying, twins
+from bayesnet.assimilation import acting, control, storage, surveying, twins
+from bayesnet.assimilation.acting import Action
 from bayesnet.assimilation.control import Control, Trial, Tuning
 from bayesnet.assimilation.planning import Planner, repeated_decisions
 from bayesnet.assimilation.running import Record, brought_up
@@ -33,7 +34,6 @@ from bayesnet.spec.states import element_name
 from bayesnet.spec.system import TIME
 from bayesnet.threads import single_threaded
 
-_MEMBERS_PLANNED_ON = 512
 
 
 def assimilate(spec: Spec, method: Method, actions: Mapping[str, Any] | None) -> "Assimilation":
@@ -59,28 +59,6 @@ def is_controllable(spec: Spec) -> bool:
 def open_filter(path: PathLike, *, code_folder: PathLike | None = None) -> "Assimilation":
     """Open what `Assimilation.save` wrote. `code_folder` is where its Python files are, if they have moved."""
     return Assimilation.of(*storage.read(Path(path), None if code_folder is None else Path(code_folder)))
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class Action(Result):
-    exported = ("time", "action", "before", "table")
-
-    time: float
-    action: Option
-    before: Option | None  # what would have been done without the new rows
-    table: pd.DataFrame  # the rest of the plan, which later data will revise
-    state: "Assimilation"  # with the rows taken in, and this action noted as taken
-
-    @property
-    def headline(self) -> str:
-        text = f"At time {self.time:g}: {describe(self.action)}."
-        text = " ".join([*self.state.notes, text])
-        if self.before is None:
-            return text
-        same = describe(self.before) == describe(self.action)
-        return f"{text} " + (
-            "The new rows do not change that." if same else f"Without the new rows it would be {describe(self.before)}."
-        )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -281,24 +259,6 @@ class Assimilation(Result):
     def can_act(self) -> bool:
         return bool(repeated_decisions(self._space) and self._space.spec.criteria)
 
-    def _plan(self, planner: Planner, label: int) -> tuple[Option, np.ndarray]:
-        state = self.record.history[-1][:, :_MEMBERS_PLANNED_ON]
-        for earlier in range(self.setting.last, label):
-            state = self.setting.moved(state, earlier, self.setting.rng("forecast", earlier))
-        plan = planner.best_plans(state[:, None], label, None, self.setting.rng("plan", label))[..., 0]
-        lower, upper = planner.bounds[:, label : label + len(plan)]
-        if not any(each.states for each in planner.choices[label]):  # finer digits would be noise
-            digits = 10 ** np.ceil(3 - np.log10(upper - lower))
-            plan = np.clip(np.round(plan * digits) / digits, lower, upper) + 0.0
-        choices = {}
-        for choice, value in zip(planner.choices[label], plan[0], strict=True):
-            at = self._space.spec.dims[str(choice.owner)].index(TIME)
-            place = choice.place[:at] + choice.place[at + 1 :]
-            choices[replace(choice, place=place) if place else replace(choice, name=str(choice.owner), owner=None)] = (
-                value
-            )
-        return as_option(choices), plan
-
     @single_threaded()
     def act(
         self,
@@ -315,25 +275,12 @@ class Assimilation(Result):
         if (label := state.setting.last if time is None else self._label(time)) < state.setting.last:
             raise BayesnetError(f"the data reach time {state.now:g}, so {time:g} is in the past")
         planner = state._planner(criterion, horizon, discount)
-        action, plan = state._plan(planner, label)
+        action, plan = acting.planned(planner, state.record.history[-1], label)
         unseen = self.update(actions=actions) if actions else self
-        before = unseen._plan(unseen._planner(criterion, horizon, discount), label)[0] if rows else None
-        taken = {name: each.copy() for name, each in state.setting.taken.items()}
-        for name, value in planner.layout.unpacked(plan[0], {}).items():
-            taken[name][label] = value.data
-        times = pd.Index(self._space.times[label : label + len(plan)], name=TIME)
-        table = pd.DataFrame(
-            {
-                name: list(map(choice.label_of, column))
-                for name, choice, column in zip(
-                    control.action_names(planner), planner.choices[label], plan.T, strict=True
-                )
-            },
-            times,
-        )
-        noted = replace(state, setting=replace(state.setting, taken=taken))
+        before = acting.planned(unseen._planner(criterion, horizon, discount), unseen.record.history[-1], label)[0] if rows else None
+        table, noted = acting.table_of(planner, plan, label), replace(state, setting=acting.with_taken(planner, plan, label))
         return Action(
-            time=float(times[0]), action=action, before=before, table=table, state=noted, warnings=[*state.warnings]
+            time=float(table.index[0]), action=action, before=before, table=table, state=noted, warnings=[*state.warnings]
         ).announced()
 
     def _trial(self, criterion: str | None, horizon: int, discount: float, truths: int) -> Trial:

@@ -133,7 +133,8 @@ class Forward:
         batch = np.tile(np.repeat(self.noise.batch_of_draw[draws], repeats), len(sampling.rounds))
         weights = results.pop(_WEIGHT).data if _WEIGHT in results else None
         is_rough = sampling.thin > 1 or sampling.stressed or sampling.averaged or sampling.renewal
-        doubts = [] if is_rough or sampling.rounds[0] else self._step_warnings(names, order, given, chunks[0])
+        is_checked = sampling.checks_step and not (is_rough or sampling.rounds[0])
+        doubts = self._step_warnings(names, order, given, chunks[0]) if is_checked else []
         return Simulation(results, batch, weights, [*doubts, *watch.warnings()], watch.not_finite)
 
     def _step_warnings(

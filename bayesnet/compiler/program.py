@@ -14,6 +14,7 @@ from bayesnet.compiler.instructions import Op
 from bayesnet.compiler.layout import Layout
 from bayesnet.compiler.stepping import WHEN, State, Stepper
 from bayesnet.compiler.tracing import Tracer, Value, cells_of
+from bayesnet.progress import waiting
 from bayesnet.spec.dimensions import Dims
 from bayesnet.threads import cores
 
@@ -99,6 +100,9 @@ class Program:
         threads = min(cores(), blocks, 1 + runs * len(steps) * len(self.code) // _WORTH_A_THREAD)
         edges = np.minimum(np.arange(threads + 1) * blocks // threads * machine.LANES, runs).tolist()
         work = partial(work, int(steps[0]), slots)
+        if not machine.run.signatures:  # type: ignore[attr-defined]
+            with waiting("Preparing the dynamics"):
+                work(0, 0)
         if threads == 1:
             work(0, runs)
         else:

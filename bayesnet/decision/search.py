@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import differential_evolution
 from scipy.stats import qmc
 
+from bayesnet.decision.axes import INSIDE, Axis, points_at
 from bayesnet.decision.constraints import allowed
 from bayesnet.decision.options import Options
 from bayesnet.decision.problem import MOST_OPTIONS, Problem
@@ -17,24 +18,15 @@ from bayesnet.spec.nodes import Decision
 _MOST_SEPARATE_SEARCHES = 12
 _PRECISION = 3e-4  # of each range
 _MOST_GENERATIONS = 300
-_INSIDE = (0.02, 0.98)  # of the unit interval; the margins let a limit be hit exactly
 
 
 def _values(decisions: Sequence[Decision], unit: np.ndarray) -> np.ndarray:
-    """From rows in the unit cube to rows of values."""
-    return np.column_stack(
-        [
-            each.levels()[np.minimum((u * len(each.states)).astype(int), len(each.states) - 1)]
-            if each.states
-            else np.interp(u, _INSIDE, each.bounds)
-            for each, u in zip(decisions, unit.T, strict=True)
-        ]
-    )
+    return points_at(list(map(Axis.of, decisions)), unit)
 
 
 def _small_values(decisions: Sequence[Decision], sweep: np.ndarray) -> np.ndarray:
     """Points ever nearer to zero, or to the end that is nearest to it, where a generous range hides its best."""
-    zero = np.array([np.interp(0, each.bounds, _INSIDE) for each in decisions])
+    zero = np.array([np.interp(0, each.bounds, INSIDE) for each in decisions])
     near = zero + (sweep[:48] - zero) * np.geomspace(0.3, 1e-6, 48)[:, None]
     return np.where([bool(each.states) for each in decisions], sweep[:48], near)
 

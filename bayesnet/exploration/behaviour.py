@@ -8,9 +8,10 @@ import xarray as xr
 
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.numbers import percent
-from bayesnet.results import Result
+from bayesnet.results import BANDS, Result
+from bayesnet.progress import track
 
-LEVELS = {"min": 0, "5%": 0.05, "25%": 0.25, "50%": 0.5, "75%": 0.75, "95%": 0.95, "max": 1}
+LEVELS = {"min": 0, **BANDS, "max": 1}
 _MOST_CLUSTERS = 6
 
 
@@ -74,7 +75,7 @@ def grouped(features: np.ndarray, runs: np.ndarray, count: int | None) -> tuple[
         raise BayesnetError(f"there are only {different} different runs, which is too few to group")
     points = PCA(min(*features.shape, 16), random_state=0).fit_transform(features)
     counts = [count] if count else range(2, min(_MOST_CLUSTERS, different - 1) + 1)
-    fits = [KMeans(each, n_init=3, random_state=0).fit(points) for each in counts]
+    fits = [KMeans(each, n_init=3, random_state=0).fit(points) for each in track(counts, "Grouping the runs")]
     best = fits[0] if count else max(fits, key=lambda fit: silhouette_score(points[:1_500], fit.labels_[:1_500]))
     sizes = np.bincount(best.labels_)
     order = np.argsort(-sizes, kind="stable")

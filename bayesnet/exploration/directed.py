@@ -13,7 +13,7 @@ from bayesnet.decision.options import Options
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.exploration import evolution
 from bayesnet.exploration.ensemble import Ensemble
-from bayesnet.exploration.evolution import Axis
+from bayesnet.decision.axes import Axis, points_at
 from bayesnet.exploration.robust import Front, Measure, measure_of, measured
 from bayesnet.samples import SAMPLE, Sampling, Simulator
 from bayesnet.spec.nodes import Constraint, Decision, Function, Random
@@ -134,7 +134,7 @@ def optimise(
         found, short = losses(Options.listed(levers, different), runs)
         return np.column_stack(list(map(measure, found)))[back], short[back]
 
-    axes = [Axis(*each.bounds, each.states.values if each.states else None) for each in levers]
+    axes = list(map(Axis.of, levers))
     size = int(np.clip(8 * len(levers), 24, 64))
     points = evolution.search(
         axes, objectives, generations=int(np.clip(6 * len(levers), 16, 200)), size=size, seed=seed
@@ -166,6 +166,9 @@ def optimise(
             float(theirs[rival] - ours[0]),
             float(error_from(their_batches[:, rival] - our_batches[:, 0])),
         )
+    checked = Ensemble(ensemble.simulator)
+    checked.simulate(names, runs[:256], chosen)
+    front.warnings += checked.warnings
     if shortfalls[0].any():
         front.warnings.append(
             f"On the fresh scenarios, a policy misses a constraint: by up to {shortfalls[0].max():.1%} of them. "

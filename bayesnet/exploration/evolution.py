@@ -7,25 +7,13 @@ import numpy as np
 from scipy.optimize import differential_evolution
 from scipy.stats import qmc
 
+from bayesnet.decision.axes import Axis, points_at
 from bayesnet.progress import track
 
 # From points × variables to points × objectives, and how far each point is from being allowed.
 type Objectives = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _DIRECTIONS, _MOST_ON_FRONT = 10, 40
-
-
-@dataclass(frozen=True)
-class Axis:
-    lower: float
-    upper: float
-    levels: np.ndarray | None = None  # where it takes only these
-
-    def at(self, unit: np.ndarray) -> np.ndarray:
-        """A margin at each end stands for the end itself, where extremes often lie."""
-        if self.levels is not None:
-            return self.levels[np.minimum(unit * len(self.levels), len(self.levels) - 1).astype(int)]
-        return self.lower + (self.upper - self.lower) * np.clip(1.1 * unit - 0.05, 0, 1)
 
 
 def not_dominated(scores: np.ndarray) -> np.ndarray:
@@ -43,11 +31,8 @@ class _Archive:
     objectives: Objectives
     tried: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
 
-    def values(self, units: np.ndarray) -> np.ndarray:
-        return np.column_stack([axis.at(column) for axis, column in zip(self.axes, units.T, strict=True)])
-
     def add(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        scores, shortfall = self.objectives(self.values(units))
+        scores, shortfall = self.objectives(points_at(self.axes, units))
         self.tried.append((units.copy(), scores, np.where(np.isfinite(scores).all(axis=1), shortfall, np.inf)))
         return self.tried[-1][1:]
 
@@ -104,4 +89,4 @@ def search(axes: Sequence[Axis], objectives: Objectives, generations: int, size:
     units, scores, shortfall = archive.all()
     units, scores = units[shortfall <= 0], scores[shortfall <= 0]
     front = not_dominated(scores)
-    return archive.values(units[front[_spread_out(scores[front])]]) if len(front) else np.empty((0, len(axes)))
+    return points_at(axes, units[front[_spread_out(scores[front])]]) if len(front) else np.empty((0, len(axes)))

@@ -5,6 +5,7 @@ import pandas as pd
 
 from bayesnet.errors import BayesnetError
 from bayesnet.exploration.cases import Cases
+from bayesnet.progress import track, waiting
 from bayesnet.threads import cores
 
 _MOST_RUNS, _MOST_HELD_OUT, _TREES = 20_000, 3_000, 64
@@ -23,9 +24,10 @@ def importances(cases: Cases) -> tuple[pd.DataFrame, float]:
     train, test = (rng.permutation(np.flatnonzero(each)) for each in (~cases.held_out, cases.held_out))
     train, test = train[:_MOST_RUNS], test[:_MOST_HELD_OUT]
     forest = ExtraTreesRegressor(_TREES, max_features=0.6, min_samples_leaf=3, n_jobs=cores(), random_state=0)
-    forest.fit(numbers[train], outcome[train]).set_params(n_jobs=1)
+    with waiting("Growing a forest"):
+        forest.fit(numbers[train], outcome[train]).set_params(n_jobs=1)
     errors, rows = (forest.predict(numbers[test]) - outcome[test]) ** 2, {}
-    for name in cases.factors:
+    for name in track(list(cases.factors), "Ranking the factors"):
         shuffled, own = numbers[test], [key == name for key, _ in keys]
         shuffled[:, own] = rng.permutation(shuffled[:, own])
         rise = ((forest.predict(shuffled) - outcome[test]) ** 2 - errors) / 2

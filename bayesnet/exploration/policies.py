@@ -10,7 +10,7 @@ from scipy.stats import qmc
 
 from bayesnet.decision.options import Options
 from bayesnet.errors import BayesnetError, suggestion, whole_number
-from bayesnet.exploration.evolution import Axis
+from bayesnet.decision.axes import Axis, points_at
 from bayesnet.spec.nodes import Decision
 
 _MOST_LISTED, _SAMPLED, _LEVELS_OF_A_RANGE = 64, 16, 3
@@ -62,9 +62,8 @@ def chosen(decisions: Sequence[Decision], policies: Any, seed: int) -> Options:
         return Options.listed(decisions, Options.grid(decisions, _LEVELS_OF_A_RANGE).rows)
     if policies is None or isinstance(policies, Real):
         count = whole_number("policies", _SAMPLED if policies is None else policies, 1)
-        units = qmc.LatinHypercube(len(decisions), rng=seed).random(count).T
-        axes = [Axis(*each.bounds, each.states.values if each.states else None) for each in decisions]
-        return Options.listed(decisions, np.unique(np.column_stack(list(map(Axis.at, axes, units))), axis=0))
+        units = qmc.LatinHypercube(len(decisions), rng=seed).random(count)
+        return Options.listed(decisions, np.unique(points_at(list(map(Axis.of, decisions)), units), axis=0))
     if not (listed := [policies] if isinstance(policies, Mapping) else list(policies)):
         raise BayesnetError("the list of policies is empty")
     return Options.listed(decisions, np.array([row_of(each, decisions) for each in listed]))

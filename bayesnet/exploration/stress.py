@@ -11,7 +11,7 @@ from bayesnet.decision.options import Options
 from bayesnet.exploration.cases import Cases
 from bayesnet.exploration.directed import Space
 from bayesnet.exploration.discovery import FEWEST_CASES, discover
-from bayesnet.exploration.evolution import Axis
+from bayesnet.decision.axes import Axis, points_at
 from bayesnet.numbers import percent
 from bayesnet.results import Result
 from bayesnet.samples import SAMPLE, Sampling, Simulator
@@ -57,7 +57,7 @@ def at_corners(
     """The corners, and each node there as corners × whatever else it varies over."""
     space = Space(simulator, over)
     units = extremes(_CORNERS, max(len(space.axes), 1))
-    points = np.column_stack([units[:, :0], *map(Axis.at, space.axes, units.T)])
+    points = points_at(space.axes, units)
     given = options.given | space.given(points)
     values, found = simulator.run(names, given, Sampling(draws=(0,))).values, {}
     for name, each in values.items():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesnet.assimilation.control import Control
-from bayesnet.assimilation.tracking import Action
+from bayesnet.assimilation.acting import Action
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.options import describe
 from bayesnet.errors import listing
@@ -61,7 +61,11 @@ def _reasons(choice: Choice) -> Iterator[str]:
             f"{which}, {choice.options.name(int(rivals[0]))}, is worse by {amount(gaps[rivals[0]], errors[rivals[0]])}."
         )
         if np.isfinite(chance := float(choice.chance_best[position])):
-            yield f"The probability that it is, on average, the best of those compared is {likelihood(chance)}."
+            yield (
+                f"The probability that it is, on average, the best option is {likelihood(chance)}."
+                if all(each.states for each in choice.options.decisions)
+                else f"No one point of a range is likely to be exactly best; among {len(gaps)} that were compared, the probability for this one is {likelihood(chance)}."
+            )
     if (gain := choice.gain_over_baseline) and gain.value:
         yield f"It gains {amount(*gain)} over the baseline."
 

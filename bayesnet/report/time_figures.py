@@ -12,16 +12,16 @@ from bayesnet.assimilation.tracking import Assimilation
 from bayesnet.errors import BayesnetError
 from bayesnet.numbers import rounded
 from bayesnet.report.figures import BLUE, GREY, ORANGE, PALETTE, WIDTH, draw_bands, panels_of, styled, titled
+from bayesnet.results import bands_of
 from bayesnet.spec.states import element_name
 
 _MOST_PANELS, _MOST_ROWS_SHOWN = 6, 300
 
 
-def bands_of(values: xr.DataArray) -> pd.DataFrame:
+def _bands(values: xr.DataArray) -> pd.DataFrame:
     """Over time, at the first label of any other dimension."""
     flat = values.transpose("sample", "time", ...).to_numpy().reshape(values.sizes["sample"], values.sizes["time"], -1)
-    levels = {"5%": 0.05, "25%": 0.25, "50%": 0.5, "75%": 0.75, "95%": 0.95}
-    return pd.DataFrame(np.nanquantile(flat[:4_000, :, 0], [*levels.values()], axis=0).T, values["time"], [*levels])
+    return bands_of(flat[:4_000, :, 0], values.get_index("time"))
 
 
 def _named(values: xr.DataArray) -> str:
@@ -30,7 +30,7 @@ def _named(values: xr.DataArray) -> str:
 
 
 def _ending(values: xr.DataArray) -> str:
-    last = bands_of(values).iloc[-1]
+    last = _bands(values).iloc[-1]
     low, middle, high = (rounded(last[key], (last["95%"] - last["5%"]) / 20) for key in ("5%", "50%", "95%"))
     return f"At time {float(values['time'][-1]):g}, {_named(values)} is about {middle} (90%: {low} to {high})"
 
@@ -38,7 +38,7 @@ def _ending(values: xr.DataArray) -> str:
 def _over_time(series: list[xr.DataArray]) -> Figure:
     figure, panels = panels_of(len(series), 2.7 if len(series) == 1 else 2.1)
     for axes, values in zip(panels, series, strict=True):
-        draw_bands(axes, bands_of(values))
+        draw_bands(axes, _bands(values))
         axes.set(xlabel="time", ylabel=_named(values))
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return titled(figure, _ending(series[0]))

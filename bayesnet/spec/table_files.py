@@ -156,11 +156,10 @@ def _check_rows(entry: Entry, header: Line, rows: list[Line], delimiter: str) ->
 
 
 def _is_unlabelled_total(rows: list[Line]) -> bool:
-    """Whether the last row lacks a cell that all others have, and holds the sum of the column above one of its own."""
-    columns = list(zip_longest(*(line.cells for line in rows), fillvalue=""))
-    if len(rows) < 3 or not any(is_missing(each[-1]) and not any(map(is_missing, each[:-1])) for each in columns):
+    """Whether the last row lacks the first cell that all others have, and holds the sum of some column above it."""
+    if len(rows) < 3 or not is_missing(rows[-1].cells[0]) or any(is_missing(line.cells[0]) for line in rows[:-1]):
         return False
-    for cells in columns:
+    for cells in zip_longest(*(line.cells for line in rows), fillvalue=""):
         with suppress(ValueError):
             *terms, total = (read_number(each, decimal_marks(cells) or {"."}, True) for each in cells)
             if sum(each > 0 for each in terms) > 1 and math.isclose(
