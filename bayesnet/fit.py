@@ -1,20 +1,17 @@
 """A calibrated diagram, as users hold it. It only hands their questions on."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
 
 from bayesnet import estimates, prediction, refitting
-from bayesnet.assimilation.tracking import is_controllable
 from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.new_label import at_new_label
-from bayesnet.compiler.replay import Model
 from bayesnet.decision import estimation, information, robustness
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.comparison import Comparison
@@ -22,26 +19,23 @@ from bayesnet.decision.options import Option
 from bayesnet.decision.problem import Problem
 from bayesnet.decision.sweep import Sweep, sweep
 from bayesnet.diagram import Diagram
-from bayesnet.errors import BayesnetError, BayesnetWarning, listing, whole_number
-from bayesnet.exploration import simplifying
-from bayesnet.exploration.factors import Groups
-from bayesnet.exploration.relevance import Relevance, relevance
-from bayesnet.exploration.runs import Runs, explore
-from bayesnet.exploration.sensitivity import sensitivity
-from bayesnet.exploration.target import Target
+from bayesnet.errors import BayesnetError, listing, whole_number
 from bayesnet.files import PathLike, output_path, staged, write_whole
-from bayesnet.gathering import gather
 from bayesnet.inference import checks, emulator_checks, groups, storage, weighing
 from bayesnet.inference.calibration import Calibration
-from bayesnet.inference.updating import Update, reweighed
-from bayesnet.progress import track
-from bayesnet.report.findings import Findings
+from bayesnet.inference.updating import Update
 from bayesnet.results import Check, Result, announce
-from bayesnet.scenarios import BASE, Scenarios
+from bayesnet.scenarios import Scenarios
 from bayesnet.spec.criteria import Definition, named_criterion, outcome_nodes, typed_criterion
-from bayesnet.spec.new_rows import with_rows
 from bayesnet.spec.nodes import Criterion
-from bayesnet.targets import target_of
+
+if TYPE_CHECKING:  # each is imported when it is first used, so that a plain decision need not wait for it
+    from bayesnet.exploration.factors import Groups
+    from bayesnet.exploration.relevance import Relevance
+    from bayesnet.exploration.runs import Runs
+    from bayesnet.exploration.simplifying import KnockOut, Screening
+    from bayesnet.exploration.target import Target
+    from bayesnet.report.findings import Findings
 
 
 def open_fit(path: PathLike, *, code_folder: PathLike | None = None) -> "Fit":
@@ -91,6 +85,10 @@ class Fit:
 
     @cached_property
     def _is_controlled(self) -> bool:
+        if not self._spec.series:
+            return False
+        from bayesnet.assimilation.tracking import is_controllable
+
         return is_controllable(self._spec)
 
     @property
@@ -291,7 +289,9 @@ class Fit:
         given: Mapping | None,
         *,
         prior: bool = False,
-    ) -> Target:
+    ) -> "Target":
+        from bayesnet.targets import target_of
+
         target = target_of(
             groups.prior_of(self._forward) if prior else self._forward, outcome, option, against, given, self._choice
         )
@@ -306,7 +306,7 @@ class Fit:
         option: Option | None = None,
         against: Option | str | None = None,
         given: Mapping[str, Any] | None = None,
-        groups: Groups | None = None,
+        groups: "Groups | None" = None,
         samples: int | None = None,
     ) -> pd.DataFrame:
         """A row for each factor of a node or a formula, by "sobol", "morris" or "delta"; or the error "budget".
@@ -314,6 +314,8 @@ class Fit:
         It is taken under `option`, by default the best. With `against`, another option or "runner-up", it is of
         the gap between the two.
         """
+        from bayesnet.exploration.sensitivity import sensitivity
+
         samples = samples if samples is None else whole_number("samples", samples, 1)
         table = sensitivity(self._target(node, option, against, given), method, groups, samples)
         announce(table.attrs["warnings"])
@@ -327,9 +329,11 @@ class Fit:
         option: Option | None = None,
         against: Option | str | None = None,
         given: Mapping[str, Any] | None = None,
-    ) -> simplifying.Screening:
+    ) -> "Screening":
         """The factors that can be fixed at the cost of no more than this share of a node's variance."""
-        return simplifying.screen(self._target(node, option, against, given), lose).announced()
+        from bayesnet.exploration.simplifying import screen
+
+        return screen(self._target(node, option, against, given), lose).announced()
 
     def knock_out(
         self,
@@ -340,9 +344,11 @@ class Fit:
         within: str | None = None,
         option: Option | None = None,
         given: Mapping[str, Any] | None = None,
-    ) -> simplifying.KnockOut:
+    ) -> "KnockOut":
         """What becomes of a node when a stock or a flow is held: everywhere, or only `within` another's formula."""
-        return simplifying.knock_out(self._target(node, option, None, given), member, value, within).announced()
+        from bayesnet.exploration.simplifying import knock_out
+
+        return knock_out(self._target(node, option, None, given), member, value, within).announced()
 
     def relevant_data(
         self,
@@ -351,8 +357,10 @@ class Fit:
         option: Option | None = None,
         against: Option | str | None = None,
         given: Mapping[str, Any] | None = None,
-    ) -> Relevance:
+    ) -> "Relevance":
         """How far each observation and study responds to the factors that drive a node, before any calibration."""
+        from bayesnet.exploration.relevance import relevance
+
         return relevance(self._target(node, option, against, given, prior=True)).announced()
 
     def explore(
@@ -362,8 +370,10 @@ class Fit:
         outcomes: str | Sequence[str] | None = None,
         policies: int | Sequence[Option] | None = None,
         scheduler: str | None = None,
-    ) -> Runs:
+    ) -> "Runs":
         """An ensemble of runs, each under every policy. By default the outcomes are all nodes that are one number."""
+        from bayesnet.exploration.runs import explore
+
         return self._shown(explore(self._forward, samples, outcomes, policies, scheduler, self.seed))
 
     def update(self, rows: Mapping[str, Any]) -> Update:
@@ -424,8 +434,10 @@ class Fit:
         return {name: check for name, check in found.items() if len(check.table)}
 
     @cached_property
-    def findings(self) -> Findings:
+    def findings(self) -> "Findings":
         """All that the report shows."""
+        from bayesnet.gathering import gather
+
         return gather(self)
 
     def report(self, path: PathLike) -> Path:

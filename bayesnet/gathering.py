@@ -26,6 +26,7 @@ from bayesnet.targets import RUNNER_UP
 if TYPE_CHECKING:
     from bayesnet.fit import Fit
 
+_HORIZON = 6  # the same for the action that is advised and for the policy that is judged
 _MOST_CRITERIA, _MOST_FACTORS, _MOST_SERIES, _MOST_POLICIES, _RUNS = 3, 30, 3, 12, 3_000
 
 
@@ -106,8 +107,8 @@ def _tracking(fit: "Fit", skipped: list[str]) -> dict[str, Any]:
             found |= {"scores": state.scores()} if state.record.forecasts else {}
             if fit._is_controlled:
                 name = fit._spec.criteria[0].name
-                found["action"] = state.act(criterion=name)
-                found["control"] = state.control(name, horizon=4, truths=100)
+                found["action"] = state.act(criterion=name, horizon=_HORIZON)
+                found["control"] = state.control(name, horizon=_HORIZON, truths=100)
     return found
 
 

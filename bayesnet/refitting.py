@@ -63,9 +63,7 @@ def scenarios(base: "Fit", names: Sequence[str] | None, predict: Sequence[str]) 
     if BASE in chosen:
         raise BayesnetError(f"'{BASE}' stands for the spec as it is; rename that scenario")
     if in_force := base._spec.document.data.get("scenario"):
-        raise BayesnetError(
-            f"the scenario {in_force} is in force, and scenarios do not add up; compare from the base"
-        )
+        raise BayesnetError(f"the scenario {in_force} is in force, and scenarios do not add up; compare from the base")
     choices, predictions, found = {}, {}, {}
     with warnings.catch_warnings(action="ignore", category=BayesnetWarning):
         for name in track([BASE, *chosen], "Comparing scenarios"):
@@ -81,4 +79,3 @@ def scenarios(base: "Fit", names: Sequence[str] | None, predict: Sequence[str]) 
             if samples:
                 predictions[name] = prediction.summarise_several(samples)
     return Scenarios.of(choices, predictions, found).announced()
-

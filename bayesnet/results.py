@@ -12,7 +12,6 @@ import pandas as pd
 
 from bayesnet.errors import BayesnetWarning
 
-
 BANDS = {"5%": 0.05, "25%": 0.25, "50%": 0.5, "75%": 0.75, "95%": 0.95}
 
 

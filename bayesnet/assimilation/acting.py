@@ -55,9 +55,7 @@ def planned(planner: Planner, present: np.ndarray, label: int) -> tuple[Option, 
     for choice, value in zip(planner.choices[label], plan[0], strict=True):
         at = planner.space.spec.dims[str(choice.owner)].index(TIME)
         place = choice.place[:at] + choice.place[at + 1 :]
-        choices[replace(choice, place=place) if place else replace(choice, name=str(choice.owner), owner=None)] = (
-            value
-        )
+        choices[replace(choice, place=place) if place else replace(choice, name=str(choice.owner), owner=None)] = value
     return as_option(choices), plan
 
 

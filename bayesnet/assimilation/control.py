@@ -148,10 +148,10 @@ def verdict(table: pd.DataFrame, criterion: str, truths: int) -> str:
         f"{'no worse beyond the error' if row.gap <= 2 * row.gap_se else f'worse by {with_error(row.gap, row.gap_se)}'}"
         for name, row in others
     ]
-    paid = f" That includes {rounded(first.measuring)} for the measurements that it needs." * bool(first.measuring)
+    paid = f", of which its measurements cost {rounded(first.measuring)}" * bool(first.measuring)
     return (
         f"Over {truths:,} twin experiments, {best} does best under {criterion}, at "
-        f"{with_error(first.expected, first.expected_se)}; {listing(gaps)}.{paid}"
+        f"{with_error(first.expected, first.expected_se)}{paid}; {listing(gaps)}."
     )
 
 

@@ -20,7 +20,6 @@ from bayesnet.assimilation.running import Record, brought_up
 from bayesnet.assimilation.scoring import Contest, Scores
 from bayesnet.assimilation.setting import SMOOTHERS, Method, Setting, taken_so_far
 from bayesnet.assimilation.space import StateSpace
-from bayesnet.decision.options import Option, as_option, describe
 from bayesnet.errors import BayesnetError, suggestion, whole_number
 from bayesnet.files import PathLike, output_path
 from bayesnet.progress import track
@@ -33,7 +32,6 @@ from bayesnet.spec.parser import FormulaError, parse_formula
 from bayesnet.spec.states import element_name
 from bayesnet.spec.system import TIME
 from bayesnet.threads import single_threaded
-
 
 
 def assimilate(spec: Spec, method: Method, actions: Mapping[str, Any] | None) -> "Assimilation":
@@ -277,10 +275,22 @@ class Assimilation(Result):
         planner = state._planner(criterion, horizon, discount)
         action, plan = acting.planned(planner, state.record.history[-1], label)
         unseen = self.update(actions=actions) if actions else self
-        before = acting.planned(unseen._planner(criterion, horizon, discount), unseen.record.history[-1], label)[0] if rows else None
-        table, noted = acting.table_of(planner, plan, label), replace(state, setting=acting.with_taken(planner, plan, label))
+        before = (
+            acting.planned(unseen._planner(criterion, horizon, discount), unseen.record.history[-1], label)[0]
+            if rows
+            else None
+        )
+        table, noted = (
+            acting.table_of(planner, plan, label),
+            replace(state, setting=acting.with_taken(planner, plan, label)),
+        )
         return Action(
-            time=float(table.index[0]), action=action, before=before, table=table, state=noted, warnings=[*state.warnings]
+            time=float(table.index[0]),
+            action=action,
+            before=before,
+            table=table,
+            state=noted,
+            warnings=[*state.warnings],
         ).announced()
 
     def _trial(self, criterion: str | None, horizon: int, discount: float, truths: int) -> Trial:

@@ -8,8 +8,8 @@ import xarray as xr
 
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.numbers import percent
-from bayesnet.results import BANDS, Result
 from bayesnet.progress import track
+from bayesnet.results import BANDS, Result
 
 LEVELS = {"min": 0, **BANDS, "max": 1}
 _MOST_CLUSTERS = 6

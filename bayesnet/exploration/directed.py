@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from bayesnet.arrays import NUMPY, ROW, Named, evaluate
+from bayesnet.decision.axes import Axis
 from bayesnet.decision.montecarlo import error_from
 from bayesnet.decision.options import Options
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.exploration import evolution
 from bayesnet.exploration.ensemble import Ensemble
-from bayesnet.decision.axes import Axis, points_at
 from bayesnet.exploration.robust import Front, Measure, measure_of, measured
 from bayesnet.samples import SAMPLE, Sampling, Simulator
 from bayesnet.spec.nodes import Constraint, Decision, Function, Random

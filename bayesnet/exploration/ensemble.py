@@ -50,7 +50,14 @@ class Ensemble:
             turn = int(same_round[0] // self.per_round)
             for piece in np.array_split(same_round, -(-len(same_round) // step)):
                 draws, position = np.unique(self._order[piece % self.per_round // repeats], return_inverse=True)
-                yield Sampling(range(turn, turn + 1), draws=tuple(draws.tolist()), checks_step=self.checks_step and piece[0] == runs[0]), position * repeats + piece % repeats
+                yield (
+                    Sampling(
+                        range(turn, turn + 1),
+                        draws=tuple(draws.tolist()),
+                        checks_step=self.checks_step and piece[0] == runs[0],
+                    ),
+                    position * repeats + piece % repeats,
+                )
 
     def _map(self, work: Callable, jobs: list) -> Iterator[Simulation]:
         if not self.scheduler or len(jobs) == 1:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import qmc
 
+from bayesnet.decision.axes import Axis, points_at
 from bayesnet.decision.options import Options
 from bayesnet.errors import BayesnetError, suggestion, whole_number
-from bayesnet.decision.axes import Axis, points_at
 from bayesnet.spec.nodes import Decision
 
 _MOST_LISTED, _SAMPLED, _LEVELS_OF_A_RANGE = 64, 16, 3

@@ -239,7 +239,9 @@ class Runs(RunTable):
         runs = np.arange(whole_number("scenarios", scenarios, 1))
         unseen = -(-max(self.runs, scenarios) // ensemble.per_round) * ensemble.per_round
         return self._shown(
-            directed.optimise(replace(ensemble, scheduler=None, checks_step=False), goals, self.options, over, runs, unseen, self.seed)
+            directed.optimise(
+                replace(ensemble, scheduler=None, checks_step=False), goals, self.options, over, runs, unseen, self.seed
+            )
         )
 
     def stress(self, impossible: Names = ()) -> Stress:

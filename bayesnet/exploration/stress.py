@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bayesnet.arrays import ROW
+from bayesnet.decision.axes import points_at
 from bayesnet.decision.options import Options
 from bayesnet.exploration.cases import Cases
 from bayesnet.exploration.directed import Space
 from bayesnet.exploration.discovery import FEWEST_CASES, discover
-from bayesnet.decision.axes import Axis, points_at
 from bayesnet.numbers import percent
 from bayesnet.results import Result
 from bayesnet.samples import SAMPLE, Sampling, Simulator

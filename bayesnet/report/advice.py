@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesnet.assimilation.control import Control
 from bayesnet.assimilation.acting import Action
+from bayesnet.assimilation.control import Control
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.options import describe
 from bayesnet.errors import listing
@@ -64,7 +64,8 @@ def _reasons(choice: Choice) -> Iterator[str]:
             yield (
                 f"The probability that it is, on average, the best option is {likelihood(chance)}."
                 if all(each.states for each in choice.options.decisions)
-                else f"No one point of a range is likely to be exactly best; among {len(gaps)} that were compared, the probability for this one is {likelihood(chance)}."
+                else f"No one point of a range is likely to be exactly best; among {len(gaps)} that were compared, "
+                f"the probability for this one is {likelihood(chance)}."
             )
     if (gain := choice.gain_over_baseline) and gain.value:
         yield f"It gains {amount(*gain)} over the baseline."

@@ -24,5 +24,7 @@ failed = []
 for name, files in scripts.items():
     if files is not None and name in (arguments.only or scripts):
         print(f"\n## {name}.py\n", flush=True)
-        failed += [name] * bool(subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *files]).returncode)
+        failed += [name] * bool(
+            subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py"), *files]).returncode
+        )
 sys.exit(f"These failed: {', '.join(failed)}" if failed else 0)
