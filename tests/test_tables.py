@@ -130,3 +130,11 @@ def test_utf_8_whose_lines_end_in_a_sign(load):
 def test_what_a_spreadsheet_leaves_ambiguous(load, rows, message):
     with pytest.raises(bn.SpecError, match=message):
         observed(load, f"site;cost €\n{rows}")
+
+
+def test_an_accent_may_be_saved_apart_from_its_letter(load):
+    spec = """
+        coords: {site: [Köln, Ulm]}
+        constants: {größe: {data: t.csv, dims: site}}
+    """
+    assert load(spec, t_csv="site,gro\u0308ße\nUlm,1\nKo\u0308ln,2\n").spec.fixed["größe"].data.tolist() == [2, 1]

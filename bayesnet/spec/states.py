@@ -1,5 +1,6 @@
 """Finite sets of states or options, and tables that branch on them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,11 @@ type State = bool | int | float | str
 
 def spelling(state: object) -> str:
     return str(state).lower() if isinstance(state, bool) else str(state)
+
+
+def caseless(text: str) -> str:
+    """Also with each accent joined to its letter, as macOS does not always save it."""
+    return unicodedata.normalize("NFC", text).casefold()
 
 
 def element_name(name: str, place: Sequence[State]) -> str:
@@ -46,7 +52,7 @@ class States:
         """The position of a state, as a key, a cell or a caller may spell it."""
         text = spelling(state).strip()
         if text in self._positions or self.are_text:
-            return self._positions.get(text, self._positions.get(text.casefold()))
+            return self._positions.get(text, self._positions.get(caseless(text)))
         try:
             return self._positions.get(float({"true": "1", "false": "0"}.get(text.lower(), text)))
         except ValueError:
@@ -56,7 +62,7 @@ class States:
     def _positions(self) -> dict[str | float, int]:
         """By spelling, and by value or, where that is clear, in any letter case."""
         spellings = [spelling(label) for label in self.labels]
-        loose = [each.casefold() for each in spellings] if self.are_text else self.values.tolist()
+        loose = list(map(caseless, spellings)) if self.are_text else self.values.tolist()
         counts = Counter(loose)
         return {
             key: at

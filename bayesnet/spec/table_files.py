@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from bayesnet.errors import Location, listing, suggestion
 from bayesnet.spec.cells import decimal_marks, is_missing, read_number
 from bayesnet.spec.entry import Entry
+from bayesnet.spec.states import caseless
 
 MOST_BYTES, MOST_CELLS = 500_000_000, 50_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -34,7 +35,7 @@ class Found(NamedTuple):
 
 
 def folded(header: Any) -> str:
-    return " ".join(str(header).casefold().split())
+    return " ".join(caseless(str(header)).split())
 
 
 def shown_path(entry: Entry) -> str:
