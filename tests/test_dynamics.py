@@ -201,6 +201,16 @@ def test_the_machine_agrees_with_numpy(every_formula, pairs):
         np.testing.assert_allclose(quick.data, plain.over(quick.dims), rtol=1e-12, atol=1e-306, err_msg=FORMULAS[index])
 
 
+def test_one_modules_stock_feeds_anothers_in_a_prediction_and_in_a_filter():
+    block = {"time": {"start": 0, "stop": 4, "step": 1}, "method": "euler"}
+    tank = {"constants": {"inflow": 1}, "dynamics": {"t": block | {"stocks": {"x": {"initial": 0, "rate": "inflow"}}}}}
+    diagram = bn.Diagram.from_dict(
+        {"modules": {"a": {"spec": tank}, "b": {"spec": tank, "inputs": {"inflow": "a.t.x"}}}}
+    )
+    assert series(diagram, "b.t.x").values.tolist() == [0, 0, 1, 3, 6]
+    assert diagram.assimilate(members=3, seed=1).forecast("b.t.x")[0].values.tolist() == [0, 0, 1, 3, 6]
+
+
 def test_a_flow_in_python(load):
     diagram = load(
         """

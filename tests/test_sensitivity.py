@@ -122,6 +122,11 @@ def test_morris_gives_a_slope_times_the_range(fit):
     assert table.loc["a", "sigma"] < 0.5 < table.loc["b", "sigma"]
 
 
+def test_morris_takes_each_label(fit):
+    fitted = fit("coords: {site: [1, 3]}\nparameters: {a: {range: [0, 1], dims: site}}")
+    assert_indices(fitted.sensitivity("sum(a * site)", "morris"), "mu", {"a[1]": 1, "a[3]": 3}, bias=0.01)
+
+
 def test_delta_of_normal_terms(fit):
     exact = {name: normal_delta(variance / 14) for name, variance in {"a": 1, "b": 4, "e": 9, "idle": 1e-4}.items()}
     assert_indices(fit(LINEAR).sensitivity("y", "delta"), "delta", exact, bias=0.002)

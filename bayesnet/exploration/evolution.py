@@ -39,6 +39,13 @@ class _Archive:
     def all(self) -> list[np.ndarray]:
         return [np.concatenate(each) for each in zip(*self.tried, strict=True)]
 
+    def front(self) -> np.ndarray:
+        """Of the allowed points that none beats, some that are well spread."""
+        units, scores, shortfall = self.all()
+        units, scores = units[shortfall <= 0], scores[shortfall <= 0]
+        front = not_dominated(scores)
+        return units[front[_spread_out(scores[front])] if len(front) else front]
+
 
 def _spread_out(scores: np.ndarray) -> np.ndarray:
     """The best in each objective, and then always the point that is farthest from those chosen."""
@@ -86,7 +93,13 @@ def search(axes: Sequence[Axis], objectives: Objectives, generations: int, size:
             updating="deferred",
             rng=rng,
         )
-    units, scores, shortfall = archive.all()
-    units, scores = units[shortfall <= 0], scores[shortfall <= 0]
-    front = not_dominated(scores)
-    return points_at(axes, units[front[_spread_out(scores[front])]]) if len(front) else np.empty((0, len(axes)))
+    for _ in range(max(generations // 6, 3) if count > 1 and len(archive.front()) > 1 else 0):
+        archive.add(_in_the_gaps(archive.front(), size, rng))
+    return points_at(axes, archive.front())
+
+
+def _in_the_gaps(front: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Points between neighbours on the front, which the directions may have passed by."""
+    nearest = np.linalg.norm(front[:, None] - front, axis=2).argsort(axis=1)[:, :7]
+    ends = nearest[rng.integers(len(front), size=(count, 1)), rng.integers(nearest.shape[1], size=(count, 2))]
+    return front[ends[:, 0]] + rng.random((count, 1)) * (front[ends[:, 1]] - front[ends[:, 0]])

@@ -1,5 +1,6 @@
 """Which factors an outcome's uncertainty comes from, by the method that is asked for."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -35,20 +36,24 @@ def columns_of(target: Target, nodes: list[Node], values: Mapping[str, Named]) -
     }
 
 
-def _plain_factors(target: Target, most_elements: int) -> list[Node]:
+def _plain_factors(target: Target) -> list[Node]:
     spec = target.simulator.spec
-    nodes = [each for each in value_nodes(spec, [target.name], target.given) if spec.size(each.name) <= most_elements]
+    nodes = [each for each in value_nodes(spec, [target.name], target.given) if spec.size(each.name) <= _MOST_ELEMENTS]
     if spec.size(target.name) > 1:
         raise BayesnetError(
             f"this method takes one number, and '{target.name}' has dimensions; pick a label, or sum it"
         )
-    if others := [name for name in target.factors if not any(each.name in name for each in nodes)]:
+    if others := [
+        name for name in target.factors if not any(each.name in re.split(", | and ", name) for each in nodes)
+    ]:
         target.warnings.append(f"This method leaves out {listing(others)}, which are not single numbers; use sobol.")
+    if not nodes:
+        raise BayesnetError(f"no factor of {target.title} is a plain number; use sobol")
     return nodes
 
 
 def _delta(target: Target, samples: int | None) -> pd.DataFrame:
-    nodes = _plain_factors(target, _MOST_ELEMENTS)
+    nodes = _plain_factors(target)
     sampling = Sampling(range(-(-(samples or 4 * SAMPLES_PER_ROUND) // SAMPLES_PER_ROUND)))
     simulation = target.simulator.run([*{target.name, *(each.name for each in nodes)}], target.given, sampling)
     outcome = target.read(simulation)[:, 0]
@@ -58,7 +63,7 @@ def _delta(target: Target, samples: int | None) -> pd.DataFrame:
 
 def _morris(target: Target, samples: int | None) -> pd.DataFrame:
     """A radial design: from each start, one factor moves through half of its probability."""
-    nodes, simulator = _plain_factors(target, 1), target.simulator
+    nodes, simulator = _plain_factors(target), target.simulator
     if tied := [name for name, each in target.factors.items() if each.tied]:
         raise BayesnetError(
             f"Morris moves one factor at a time, but {listing(tied[:5])} were calibrated or are correlated; use sobol "
@@ -67,11 +72,20 @@ def _morris(target: Target, samples: int | None) -> pd.DataFrame:
     sampling = replace(Sampling(), thin=max(SAMPLES_PER_ROUND // (samples or _MORRIS_STARTS), 1))
     first = simulator.run([*{target.name, *(each.name for each in nodes)}], target.given, sampling)
     start, batches, rows = target.read(first)[:, 0], Batches(first.batch), {}
-    for name, values in track(list(columns_of(target, nodes, first.values).items()), "Screening"):
-        order = np.argsort(values, kind="stable")
-        moved = np.empty_like(values)
-        moved[order] = np.roll(values[order], len(values) // 2)
-        given = {**target.given, name.partition("[")[0]: Named(moved, (SAMPLE,))}
+    # The starts are among a whole round of samples, whose quantiles are far more exact than their own.
+    every = columns_of(target, nodes, simulator.run([each.name for each in nodes], target.given).values)
+    rng = np.random.default_rng(0)
+    elements = [
+        (node.name, *each) for node in nodes for each in enumerate(columns_of(target, [node], first.values).items())
+    ]
+    for whole, index, (name, values) in track(elements, "Screening"):
+        levels, dims = np.sort(every[name]), (*simulator.spec.dims[whole], SAMPLE)
+        changed = np.array(first.values[whole].over(dims), order="C")
+        moved = changed.reshape(-1, len(values))[index]
+        below = np.searchsorted(levels, values)
+        rank = rng.integers(below, np.maximum(np.searchsorted(levels, values, "right"), below + 1))
+        moved[:] = levels[(rank + len(levels) // 2) % len(levels)]
+        given = {**target.given, whole: Named(changed, dims)}
         effects = (
             2 * np.sign(moved - values) * (target.read(simulator.run([target.name], given, sampling))[:, 0] - start)
         )
