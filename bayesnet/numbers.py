@@ -11,6 +11,7 @@ def rounded(value: float, error: float | None = None) -> str:
     is_estimate = error is not None and math.isfinite(error) and error > 0
     if error and is_estimate:
         place = max(math.floor(math.log10(error / 2)), size - 6 if value else -300)
+        value = value if size >= place - 1 else 0.0
     else:
         place = size - 3 if error is None else size - 6
         place = min(place, 0) if size < 10 else place

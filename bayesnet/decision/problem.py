@@ -21,6 +21,7 @@ from bayesnet.spec.states import States
 from bayesnet.spec.system import series_of
 
 MOST_OPTIONS = 5_000
+ON_RANGES = "This averages evenly over the range of"
 _MOST_CELLS, _MOST_ROUNDS, _PLAIN_WORK = 20_000_000, 16, 300
 
 
@@ -168,5 +169,5 @@ class Problem:
 
 def range_warnings(upstream: list[Node]) -> list[str]:
     ranges = [node.name for node in upstream if isinstance(node, Random) and node.is_range]
-    message = f"This averages evenly over the range of {', '.join(ranges)}, for which the spec gives no probabilities."
+    message = f"{ON_RANGES} {', '.join(ranges)}, for which the spec gives no probabilities."
     return [message] if ranges else []

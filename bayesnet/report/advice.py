@@ -57,9 +57,8 @@ def _reasons(choice: Choice) -> Iterator[str]:
             if all(each.states for each in choice.options.decisions)
             else "The nearest other option tried"
         )
-        yield (
-            f"{which}, {choice.options.name(int(rivals[0]))}, is worse by {amount(gaps[rivals[0]], errors[rivals[0]])}."
-        )
+        margin = f"is worse by {amount(gaps[rivals[0]], errors[rivals[0]])}" if gaps[rivals[0]] else "is as good"
+        yield f"{which}, {choice.options.name(int(rivals[0]))}, {margin}."
         if np.isfinite(chance := float(choice.chance_best[position])):
             yield (
                 f"The probability that it is, on average, the best option is {likelihood(chance)}."

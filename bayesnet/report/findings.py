@@ -13,6 +13,7 @@ import xarray as xr
 from bayesnet.decision.choice import Choice, Figure
 from bayesnet.decision.comparison import Comparison
 from bayesnet.decision.information import Information, Ranking
+from bayesnet.decision.problem import ON_RANGES
 from bayesnet.decision.sweep import Sweep
 from bayesnet.emulation.validation import LeaveOneOut
 from bayesnet.report.advice import Advice, advice_on, advice_on_control
@@ -88,6 +89,8 @@ class Findings:
         results += [*filter(None, [self.scenarios]), *self.exploration.values(), *self.tracking.values()]
         found = [*self.fit_warnings, *(each for result in results for each in result.warnings)]
         found += [each for table in self.sensitivity.values() for each in table.attrs["warnings"]]
+        on_ranges = sorted((each for each in found if each.startswith(ON_RANGES)), key=len)
+        found = [each for each in found if each not in on_ranges] + on_ranges[-1:]
         return [*distinct(found), *self.spec.warnings]
 
     def to_json(self) -> str:

@@ -6,13 +6,19 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from bayesnet.numbers import rounded
+from bayesnet.numbers import percent, rounded
 from bayesnet.report.spec_tables import Table
 from bayesnet.report.tables import of_estimates
 
 _MOST_ROWS = 40
 _ERRORS = "± is one standard error."
 _OF_A_SPREAD = ("mean", "sd", "min", "5%", "25%", "50%", "75%", "95%", "max")
+_HEADINGS = {
+    "density_without": "density without it", "coverage_90": "inside 90%", "worst_10%": "90% no worse than",
+    "worst_case": "worst case", "regret_90%": "regret, in 90%", "greatest_regret": "greatest regret",
+    "mean_of_worst_10%": "mean of the worst 10%", "log_score": "log score", "crps": "CRPS",
+    "interval_score": "interval score", "measuring": "cost of measuring",
+}  # fmt: skip
 _METHODS = {
     "sobol": (
         "Sobol indices of",
@@ -43,6 +49,8 @@ def of_figures(title: str, frame: pd.DataFrame, note: str = "", *, evenly: bool 
                 if name in _OF_A_SPREAD and name not in errors
             }
         )
+    shares = {name: shown[name].map(percent) for name in ("density_without", "coverage_90") if name in shown}
+    shown = shown.assign(**shares)
     table = of_estimates(title, shown if any(shown.index.names) else shown.rename_axis(""), errors)
     texts = [
         i for i, name in enumerate(table.headers) if name in frame and not pd.api.types.is_numeric_dtype(frame[name])
@@ -52,7 +60,10 @@ def of_figures(title: str, frame: pd.DataFrame, note: str = "", *, evenly: bool 
         _ERRORS * bool(errors),
         f"{len(shown)} of {len(frame):,} rows are shown." * (len(shown) < len(frame)),
     ]
-    return replace(table, note=" ".join(filter(None, notes)), text_columns=[*table.text_columns, *texts])
+    headers = [_HEADINGS.get(each, each) for each in table.headers]
+    return replace(
+        table, headers=headers, note=" ".join(filter(None, notes)), text_columns=[*table.text_columns, *texts]
+    )
 
 
 def of_indices(frame: pd.DataFrame) -> Table:

@@ -72,7 +72,8 @@ def _about(choice: Choice) -> Iterator[Part]:
     if choice.options.decisions:
         yield from (tables.of_labels(choice), Chart(choice_figures.options(choice)), tables.of_choice(choice))
     yield Chart(choice_figures.risk_profile(choice)) if choice.has_distributions else None
-    yield from (tables.of_policy(choice) if choice.solution.policies else None, tables.of_dominance(choice))
+    yield tables.of_policy(choice) if choice.solution.policies else None
+    yield tables.of_dominance(choice) if all(each.states for each in choice.options.decisions) else None
 
 
 def _options(found: Findings) -> Iterator[Part]:
