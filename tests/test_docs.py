@@ -1,14 +1,17 @@
+import json
 import re
 import shlex
 import shutil
 
 import pytest
+from jsonschema import Draft202012Validator
 from oracles import ROOT
 from ruamel.yaml import YAML
 
 import bayesnet as bn
 from bayesnet.spec.families import FAMILIES
 from bayesnet.spec.functions import ALONG, FUNCTIONS
+from bayesnet.spec.json_schema import json_schema
 from bayesnet.spec.schema import Settings
 from bayesnet.spec.sections import SECTIONS
 
@@ -63,6 +66,14 @@ def test_the_specs_over_time_run_cleanly(fit, text):
         if each.role in ("submodel", "utility") and not each.owner
     ][-1]
     assert not [*fitted.diagram.warnings, *fitted.predict(last).attrs["warnings"]]
+
+
+@pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, "yaml")])
+def test_every_piece_of_a_spec_fits_the_schema(page):
+    for text in blocks(page, "yaml"):
+        assert not list(
+            Draft202012Validator(json_schema()).iter_errors(json.loads(json.dumps(YAML(typ="safe").load(text))))
+        )
 
 
 @pytest.mark.parametrize("page", PAGES)
