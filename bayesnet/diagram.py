@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bayesnet.errors import BayesnetError, BayesnetWarning, suggestion, whole_number
+from bayesnet.errors import BayesnetError, BayesnetWarning, as_list, suggestion, whole_number
 from bayesnet.files import PathLike, output_path, write_whole
 from bayesnet.simulation.pool import Pool
 from bayesnet.spec.criteria import named_criterion
@@ -203,7 +203,7 @@ class Diagram:
 
     def _evidence(self, names: Sequence[str] | None) -> list[Evidence]:
         evidence = {each.name: each for each in self._whole.of_type(Evidence)}
-        chosen = list(evidence) if names is None else [names] if isinstance(names, str) else names
+        chosen = list(evidence) if names is None else as_list(names)
         if unknown := [name for name in chosen if name not in evidence]:
             raise BayesnetError(f"there is no observation '{unknown[0]}'; {suggestion(unknown[0], evidence)}")
         return [each for name, each in evidence.items() if name in chosen or getattr(each, "is_prior", False)]
@@ -310,7 +310,7 @@ class Diagram:
 
         seed, kept = (
             secrets.randbelow(10**9) if seed is None else seed,
-            (positive,) if isinstance(positive, str) else positive,
+            as_list(positive),
         )
         return assimilate(
             self.spec,

@@ -79,3 +79,8 @@ def whole_number(name: str, value: object, least: int) -> int:
     if not isinstance(value, Integral) or int(value) < least:
         raise BayesnetError(f"{name} must be a whole number, {least} or more, but is {value!r}")
     return int(value)
+
+
+def as_list(one_or_more: Any) -> list:
+    """A caller may give one name where several are taken."""
+    return [one_or_more] if isinstance(one_or_more, str) else list(one_or_more)

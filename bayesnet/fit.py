@@ -19,7 +19,7 @@ from bayesnet.decision.options import Option
 from bayesnet.decision.problem import Problem
 from bayesnet.decision.sweep import Sweep, sweep
 from bayesnet.diagram import Diagram
-from bayesnet.errors import BayesnetError, listing, whole_number
+from bayesnet.errors import BayesnetError, as_list, listing, whole_number
 from bayesnet.files import PathLike, output_path, staged, write_whole
 from bayesnet.inference import checks, emulator_checks, groups, storage, weighing
 from bayesnet.inference.calibration import Calibration
@@ -45,10 +45,6 @@ def open_fit(path: PathLike, *, code_folder: PathLike | None = None) -> "Fit":
     fit.idata = idata
     announce(fit.warnings)
     return fit
-
-
-def _names(one_or_more: Any) -> list:
-    return [one_or_more] if isinstance(one_or_more, str) else list(one_or_more)
 
 
 class Fit:
@@ -186,7 +182,7 @@ class Fit:
         """The spec's criteria, or those named, and any new ones: each one's choice, and its regret under the others."""
         if not all(isinstance(each, Mapping | None) for each in (losses, utilities)):
             raise BayesnetError("name each new criterion, as in losses={'miss': 'abs(stock - demand)'}")
-        names = [each.name for each in self._spec.criteria] if criteria is None else _names(criteria)
+        names = [each.name for each in self._spec.criteria] if criteria is None else as_list(criteria)
         typed = [
             (section, *each)
             for section, new in (("losses", losses), ("utilities", utilities))
@@ -223,7 +219,7 @@ class Fit:
             for each in self._calibration.model.declared.sources
             if not each.field
         }
-        names = None if known is None else [node for name in _names(known) for node in outputs.get(str(name), [name])]
+        names = None if known is None else [node for name in as_list(known) for node in outputs.get(str(name), [name])]
         population = self._population(population)
         if estimate is not None:
             if criterion or utility or paid_from:
@@ -260,7 +256,7 @@ class Fit:
 
         With `by`, the labels of that dimension, by the value of knowing its parameters (or those named) there.
         """
-        lists = None if groups is None else [_names(each) for each in _names(groups)]
+        lists = None if groups is None else [as_list(each) for each in as_list(groups)]
         if by is not None:
             names = None if lists is None else [name for each in lists for name in each]
             return self._shown(
@@ -278,7 +274,7 @@ class Fit:
     ) -> information.Ranking:
         """A study's net value at each size, and the best size. By default, from an eighth of its own to 16 times it."""
         return self._shown(
-            information.study_sizes(self._choice(criterion), _names(study), sizes, self._population(population))
+            information.study_sizes(self._choice(criterion), as_list(study), sizes, self._population(population))
         )
 
     def _target(
@@ -382,7 +378,7 @@ class Fit:
 
     def scenarios(self, names: Sequence[str] | None = None, *, predict: Sequence[str] | str = ()) -> Scenarios:
         """This fit beside one for each scenario, with the same seed: their choices, and any predictions."""
-        return refitting.scenarios(self, None if names is None else _names(names), _names(predict))
+        return refitting.scenarios(self, None if names is None else as_list(names), as_list(predict))
 
     @cached_property
     def decisions_in_brief(self) -> dict[str, dict]:

@@ -14,7 +14,7 @@ from bayesnet.assimilation.measuring import Gauge
 from bayesnet.assimilation.planning import Planner
 from bayesnet.assimilation.twins import Outcome, Policy, Schedule, Twins
 from bayesnet.decision.axes import Axis
-from bayesnet.errors import BayesnetError, listing, suggestion
+from bayesnet.errors import BayesnetError, as_list, listing, suggestion
 from bayesnet.exploration import evolution
 from bayesnet.numbers import rounded, with_error
 from bayesnet.results import Result
@@ -72,7 +72,7 @@ class Trial:
         """By default every observation and study, at every label from now on."""
         spec = self.planner.space.spec
         every: dict[str, Any] = {each.name: each for each in (*spec.of_type(Observation), *spec.of_type(Study))}
-        chosen = list(every) if names is None else [names] if isinstance(names, str) else names
+        chosen = list(every) if names is None else as_list(names)
         for name in (name for name in chosen if name not in every):
             raise BayesnetError(f"there is no observation or study '{name}'; {suggestion(name, every)}")
         return [Schedule.always(Gauge.of(self.planner.space, every[name])) for name in chosen]

@@ -1,6 +1,5 @@
 """A filter as one netCDF file of numbers and JSON, written whole or not at all."""
 
-import json
 from dataclasses import asdict, fields
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from bayesnet.assimilation.setting import Method, Setting
 from bayesnet.assimilation.space import StateSpace
 from bayesnet.errors import BayesnetError
 from bayesnet.files import staged
+from bayesnet.records import arrays_in, record_in, variables_of
 from bayesnet.spec import stored
 
 FORMAT = 1
@@ -26,13 +26,9 @@ def write(setting: Setting, record: Record, path: Path) -> None:
     notes = stored.record_of(setting.space.spec, path.parent) | {
         "method": asdict(setting.method),
         "warnings": record.warnings,
-        "arrays": list(arrays),
         "forecasts": list(record.forecasts),
     }
-    variables = {
-        f"array_{i}": ([f"array_{i}_{axis}" for axis in range(a.ndim)], a) for i, a in enumerate(arrays.values())
-    }
-    variables["record"] = (["byte"], np.frombuffer(json.dumps(notes).encode(), np.uint8))
+    variables = variables_of(notes, arrays)
     with staged(path.parent) as scratch:
         xr.Dataset(variables, attrs={"format": FORMAT}).to_netcdf(scratch / path.name, group=GROUP, engine="h5netcdf")
 
@@ -56,8 +52,8 @@ def read(path: Path, code_folder: Path | None) -> tuple[Setting, Record]:
     saved = xr.load_dataset(path, group=GROUP, engine="h5netcdf")
     if saved.attrs["format"] > FORMAT:
         raise BayesnetError(f"{path}: this filter has format {saved.attrs['format']}, and needs a later bayesnet")
-    notes = json.loads(saved["record"].to_numpy().tobytes())
-    arrays = {key: saved[f"array_{index}"].to_numpy() for index, key in enumerate(notes["arrays"])}
+    notes = record_in(saved)
+    arrays = arrays_in(saved, notes)
     space = StateSpace(stored.spec_of(notes, path, code_folder))
     method = Method(**notes["method"] | {"positive": tuple(notes["method"]["positive"])})
     forecasts = {

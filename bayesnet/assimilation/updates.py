@@ -57,11 +57,16 @@ def taper(distance: np.ndarray, radius: float) -> np.ndarray:
     return np.clip(np.where(r <= 1, near, far), 0, 1)
 
 
+def systematic(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As many positions as there are weights, in order, each about as often as its weight says."""
+    places = (rng.random() + np.arange(len(weights))) / len(weights)
+    return np.minimum(np.searchsorted(np.cumsum(weights), places), len(weights) - 1)
+
+
 def resampled(log_weights: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """Systematically, and the effective number of members."""
-    weights, count = softmax(log_weights), len(log_weights)
-    chosen = np.searchsorted(np.cumsum(weights), (rng.random() + np.arange(count)) / count)
-    return rng.permutation(np.minimum(chosen, count - 1)), float(1 / (weights @ weights))
+    """In random order, and the effective number of members."""
+    weights = softmax(log_weights)
+    return rng.permutation(systematic(weights, rng)), float(1 / (weights @ weights))
 
 
 def jittered(state: np.ndarray, rng: np.random.Generator) -> np.ndarray:

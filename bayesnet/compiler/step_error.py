@@ -20,9 +20,7 @@ def continuous_systems(nodes: Iterable[Node]) -> list[System]:
 
 
 def with_halved_steps(spec: Spec) -> Spec:
-    halved = {
-        each: each.programs.setdefault("halved", each.halved()) for each in continuous_systems(spec.nodes.values())
-    }
+    halved = {each: each.halved for each in continuous_systems(spec.nodes.values())}
     changed = {
         name: replace(node, expression=replace(series, system=halved[series.system]))  # type: ignore[call-arg]
         for name, node in spec.nodes.items()

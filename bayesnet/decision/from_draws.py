@@ -14,7 +14,7 @@ from bayesnet.decision.information import Information, Ranking, checked_populati
 from bayesnet.decision.montecarlo import Batches, domination_warning, is_dominated
 from bayesnet.decision.regression import Regression
 from bayesnet.decision.rules import Rule
-from bayesnet.errors import BayesnetError, SpecError, suggestion
+from bayesnet.errors import BayesnetError, SpecError, as_list, suggestion
 from bayesnet.progress import track
 from bayesnet.spec.cells import is_missing
 from bayesnet.spec.document import document_of
@@ -118,7 +118,7 @@ class Draws:
     @single_threaded()
     def value_of_information(self, known: str | Sequence[str] | None = None, *, population: float = 1.0) -> Information:
         """Of some columns of the parameters, or with none named, of the outcome itself."""
-        names = [known] if isinstance(known, str) else None if known is None else list(known)
+        names = None if known is None else as_list(known)
         if unknown := [name for name in names or () if name not in self.parameters]:
             raise BayesnetError(
                 f"the parameters have no column '{unknown[0]}'; {suggestion(unknown[0], self.parameters)}"
@@ -153,7 +153,7 @@ class Draws:
         self, groups: Sequence[str | Sequence[str]] | None = None, *, population: float = 1.0
     ) -> Ranking:
         """Each column of the parameters, or each of some groups, by its value."""
-        lists = [[each] if isinstance(each, str) else list(each) for each in groups or list(self.parameters)]
+        lists = [as_list(each) for each in groups or list(self.parameters)]
         results = {
             ", ".join(each): self.value_of_information(each, population=population)
             for each in track(lists, "Valuing information")

@@ -64,8 +64,9 @@ def search(axes: Sequence[Axis], objectives: Objectives, generations: int, size:
     directions = [np.ones(1)] if count == 1 else [*np.eye(count), *(mixtures / mixtures.sum(axis=1, keepdims=True))]
     for weights in track(directions, "Searching"):
         units, scores, shortfall = archive.all()
-        if not (usable := shortfall <= shortfall.min()).any() or np.isinf(shortfall.min()):
+        if not np.isfinite(shortfall.min()):
             break
+        usable = shortfall == shortfall.min()
         front = scores[usable][not_dominated(scores[usable])]
         best, scale = front.min(axis=0), np.ptp(front if len(front) > 1 else scores[usable], axis=0) + 1e-300
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bayesnet.errors import BayesnetError, listing, suggestion
+from bayesnet.errors import BayesnetError, as_list, listing, suggestion
 from bayesnet.samples import Simulator
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Computed, Function, Node, Random, Role, Surface
@@ -72,12 +72,9 @@ def grouped(factors: Mapping[str, Factor], groups: Groups | None) -> dict[str, l
     if groups is None:
         return {name: [name] for name in factors}
     if not isinstance(groups, Mapping):
-        lists = [
-            [each] if isinstance(each, str) else list(each)
-            for each in ([groups] if isinstance(groups, str) else groups)
-        ]
+        lists = [as_list(each) for each in as_list(groups)]
         groups = {", ".join(each): each for each in lists}
-    found = {str(key): [names] if isinstance(names, str) else list(names) for key, names in groups.items()}
+    found = {str(key): as_list(names) for key, names in groups.items()}
     for name in (name for names in found.values() for name in names if name not in factors):
         raise BayesnetError(f"'{name}' is not a factor of this outcome; {suggestion(name, factors)}")
     return found

@@ -11,7 +11,7 @@ import xarray as xr
 from bayesnet.arrays import Named
 from bayesnet.decision.options import Options
 from bayesnet.decision.problem import range_warnings
-from bayesnet.errors import BayesnetError, listing, whole_number
+from bayesnet.errors import BayesnetError, as_list, listing, whole_number
 from bayesnet.exploration import behaviour, directed, policies, robust, stress
 from bayesnet.exploration.behaviour import Clusters, Envelope
 from bayesnet.exploration.ensemble import Ensemble
@@ -31,10 +31,6 @@ _MOST_ELEMENTS, _MOST_CELLS_OF_SERIES, _MOST_CELLS = 50, 16_000_000, 300_000_000
 _NOT_OUTCOMES = (Role.CONSTANT, Role.PARAMETER, Role.CHANCE, Role.DECISION)
 
 
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def _single_outcomes(spec: Spec) -> list[str]:
     values = [node for node in spec.nodes.values() if not isinstance(node, Evidence | Study | Block) and not node.owner]
     return [node.name for node in values if node.role not in _NOT_OUTCOMES and not spec.dims[node.name]]
@@ -52,7 +48,7 @@ def _with_outcomes(simulator: Simulator, texts: Sequence[str]) -> tuple[Simulato
 def explore(
     simulator: Simulator, samples: int, outcomes: Names | None, chosen: Any, scheduler: str | None, seed: int
 ) -> "Runs":
-    if not (texts := _single_outcomes(simulator.spec) if outcomes is None else _listed(outcomes)):
+    if not (texts := _single_outcomes(simulator.spec) if outcomes is None else as_list(outcomes)):
         raise BayesnetError(
             "the spec has no outcome that is one number; name some, as in outcomes=['max(model.stock)']"
         )
@@ -169,7 +165,7 @@ class Runs(RunTable):
         )
 
     def _goals(self, minimise: Names, maximise: Names) -> tuple[Ensemble, directed.Goals]:
-        signs = dict.fromkeys(_listed(minimise), 1) | dict.fromkeys(_listed(maximise), -1)
+        signs = dict.fromkeys(as_list(minimise), 1) | dict.fromkeys(as_list(maximise), -1)
         if not (signs := signs or {each.name: -each.sign for each in self._spec.criteria}):
             raise BayesnetError("say what to aim for, with minimise= or maximise=")
         ensemble, names = self._about(list(signs))
@@ -200,7 +196,7 @@ class Runs(RunTable):
         ensemble, goals = self._goals(minimise, maximise)
         above = [each.name for each in ensemble.simulator.spec.upstream(name for name, _ in goals.values())]
         names = (
-            self._searchable([each for each in above if each in self._spec.nodes]) if over is None else _listed(over)
+            self._searchable([each for each in above if each in self._spec.nodes]) if over is None else as_list(over)
         )
         if not names:
             raise BayesnetError("no range or uncalibrated parameter bears on this; name the nodes to search with over=")
@@ -246,7 +242,7 @@ class Runs(RunTable):
 
     def stress(self, impossible: Names = ()) -> Stress:
         """Where an outcome is not finite, or one of the `impossible` conditions holds at any time or label."""
-        conditions = {text: f"max({text})" if self._is_shaped(text) else text for text in _listed(impossible)}
+        conditions = {text: f"max({text})" if self._is_shaped(text) else text for text in as_list(impossible)}
         ensemble, names = self._about([*self.outcome_values, *conditions.values()])
         over = self._searchable(_single_outcomes(self._spec) + [each.name for each in self._spec.parameters])
         points, there = stress.at_corners(ensemble.simulator, list({*names.values()}), over, self.options)

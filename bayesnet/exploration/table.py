@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from bayesnet.arrays import NUMPY
 from bayesnet.decision.from_draws import read_draws
 from bayesnet.decision.options import Options
-from bayesnet.errors import BayesnetError, listing, suggestion, whole_number
+from bayesnet.errors import BayesnetError, as_list, listing, suggestion, whole_number
 from bayesnet.exploration import behaviour, forest
 from bayesnet.exploration.behaviour import Clusters
 from bayesnet.exploration.cases import Cases
@@ -43,7 +43,7 @@ class RunTable(Result):
     @classmethod
     def read(cls, table: Any, outcomes: str | Sequence[str], factors: Sequence[str] | None = None) -> "RunTable":
         """From a file or a data frame with a row for each run. The factors are the other columns, unless named."""
-        frame, outcomes = read_draws(table, "runs", as_runs=True), [outcomes] if isinstance(outcomes, str) else outcomes
+        frame, outcomes = read_draws(table, "runs", as_runs=True), as_list(outcomes)
         for name in (name for name in [*outcomes, *(factors or ())] if name not in frame):
             raise BayesnetError(f"the table has no column '{name}'; {suggestion(name, frame)}")
         labels = {name: States(tuple(frame[name].unique())) for name in frame.select_dtypes(exclude="number")}
@@ -228,9 +228,7 @@ class RunTable(Result):
     def representatives(self, count: int = 6, outcomes: Sequence[str] | None = None) -> Clusters:
         """A few runs that stand for all in their outcomes under every policy, each with its share and its factors."""
         names = [name for name in self.outcome_values if name not in self.labels] if outcomes is None else outcomes
-        values = np.hstack(
-            [self._values(name)[:_MOST_RUNS_GROUPED] for name in ([names] if isinstance(names, str) else names)]
-        )
+        values = np.hstack([self._values(name)[:_MOST_RUNS_GROUPED] for name in as_list(names)])
         runs = np.flatnonzero(np.isfinite(values).all(axis=1))
         # Ranks spread the runs over the bulk, and the values themselves keep the tails in view.
         values = values[runs]

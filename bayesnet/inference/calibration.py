@@ -77,6 +77,9 @@ class Calibration:
             if record.sampler == "exact":
                 self.posterior.exact.append(self.posterior.joint_states[-1])
 
+    def log_likelihood(self, part: Part, draws: np.ndarray | None = None) -> np.ndarray:
+        return np.concatenate([np.ravel(sum(log_likelihoods(each).values())) for each in self.replays(part, draws)])
+
     def replays(self, part: Part, draws: np.ndarray | None = None) -> Iterator[Likelihood]:
         """The part's likelihood at the posterior draws, a batch at a time."""
         draws = np.arange(self.posterior.size) if draws is None else draws
@@ -179,10 +182,7 @@ def _step_warnings(calibration: Calibration, part: Part) -> list[str]:
         return []
     finer = replace(part, model=replace(part.model, spec=step_error.with_halved_steps(part.model.spec)))
     draws = np.arange(0, calibration.posterior.size, max(calibration.posterior.size // 128, 1))
-    whole, halved = (
-        np.concatenate([np.ravel(sum(log_likelihoods(each).values())) for each in calibration.replays(own, draws)])
-        for own in (part, finer)
-    )
+    whole, halved = (calibration.log_likelihood(own, draws) for own in (part, finer))
     is_threshold = not all(isinstance(each, Observation) for each in part.evidence) and np.isinf(halved).any()
     return [] if is_threshold else step_error.calibration_warnings(part.label, systems, whole, halved)
 

@@ -3,7 +3,6 @@
 Only numbers and JSON are stored, so opening a file runs no code.
 """
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from bayesnet.files import PathLike
 from bayesnet.inference.calibration import Calibration, PartRecord
 from bayesnet.inference.migrations import from_format_1
 from bayesnet.inference.packing import pack, unpack
+from bayesnet.records import arrays_in, record_in, variables_of
 from bayesnet.spec import stored
 
 FORMAT = 2
@@ -40,15 +40,10 @@ def write(calibration: Calibration, idata: xr.DataTree, decisions: dict, path: P
         "parts": [asdict(each) for each in calibration.records],
         "notes": calibration.notes,
         "warnings": calibration.warnings,
-        "arrays": list(arrays),
         "versions": calibration.versions,
         "decisions": decisions,
     }
-    variables = {
-        f"array_{i}": ([f"array_{i}_{axis}" for axis in range(a.ndim)], a) for i, a in enumerate(arrays.values())
-    }
-    variables["emulators"] = (["number"], np.concatenate([[], *numbers]))
-    variables["record"] = (["byte"], np.frombuffer(json.dumps(record).encode(), np.uint8))
+    variables = variables_of(record, arrays) | {"emulators": (["number"], np.concatenate([[], *numbers]))}
     tree = idata.copy()
     tree[_GROUP] = xr.DataTree(xr.Dataset(variables, attrs={"format": FORMAT}))
     tree.to_netcdf(path, engine="h5netcdf")
@@ -69,7 +64,7 @@ def read_record(path: Path) -> tuple[dict, xr.DataTree]:
         raise BayesnetError(f"{path}: this is not a saved fit, or it is damaged") from None
     if saved.attrs["format"] > FORMAT:
         raise BayesnetError(f"{path}: this fit has format {saved.attrs['format']}, and needs a later bayesnet")
-    return json.loads(saved["record"].to_numpy().tobytes()), tree
+    return record_in(saved), tree
 
 
 def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree]:
@@ -77,9 +72,9 @@ def read(path: Path, code_folder: Path | None) -> tuple[Calibration, xr.DataTree
     saved = tree[_GROUP]
     record, numbers = from_format_1(record) if saved.attrs["format"] == 1 else (record, saved["emulators"].to_numpy())
     arrays: dict[str, dict[str, np.ndarray]] = {kind: {} for kind in ("values", "inputs", "sites", "stats")}
-    for index, key in enumerate(record["arrays"]):
+    for key, values in arrays_in(saved, record).items():
         kind, name = key.split(" ", 1)
-        arrays[kind][name] = saved[f"array_{index}"].to_numpy()
+        arrays[kind][name] = values
 
     spec = stored.spec_of(record, path, code_folder)
     model = Model.of(spec, {name: unpack(each, numbers) for name, each in record["emulators"].items()})

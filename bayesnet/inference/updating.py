@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesnet.compiler.density import Density, log_likelihoods
-from bayesnet.compiler.likelihood import Part, independent_sets
+from bayesnet.assimilation.updates import systematic
+from bayesnet.compiler.density import Density
+from bayesnet.compiler.likelihood import independent_sets
 from bayesnet.compiler.noise import stream
 from bayesnet.compiler.replay import Model
 from bayesnet.errors import listing
@@ -18,10 +19,6 @@ from bayesnet.results import Result
 from bayesnet.threads import single_threaded
 
 _LEAST_SHARE_EFFECTIVE = 0.4
-
-
-def _log_likelihood(calibration: Calibration, part: Part) -> np.ndarray:
-    return np.concatenate([np.ravel(sum(log_likelihoods(each).values())) for each in calibration.replays(part)])
 
 
 @single_threaded()
@@ -35,20 +32,14 @@ def reweighed(old: Calibration, model: Model) -> Calibration | str:
         for before, after in zip(old.parts, new.parts, strict=True)
     ):
         return "the new rows bring unknowns of their own"
-    log_weights = sum(
-        _log_likelihood(new, b) - _log_likelihood(old, a) for a, b in zip(old.parts, new.parts, strict=True)
-    )
+    log_weights = sum(new.log_likelihood(b) - old.log_likelihood(a) for a, b in zip(old.parts, new.parts, strict=True))
     log_weights = np.nan_to_num(log_weights + np.zeros(posterior.size), nan=-np.inf, neginf=-np.inf)
     if not np.isfinite(log_weights).any() or effective_size(log_weights) < _LEAST_SHARE_EFFECTIVE * posterior.size:
         return "the new rows move the posterior too far"
     # Copies lie side by side within their chain, so that the errors of later results count them as one.
-    rng, chosen = stream(old.seed, "update", sum(len(each.values) for each in new.evidence)), []
-    for chain in np.arange(posterior.size).reshape(posterior.chains, -1):
-        places = (rng.random() + np.arange(len(chain))) / len(chain)
-        chosen.append(
-            chain[np.minimum(np.searchsorted(np.cumsum(normalised(log_weights[chain])), places), len(chain) - 1)]
-        )
-    kept = np.concatenate(chosen)
+    rng = stream(old.seed, "update", sum(len(each.values) for each in new.evidence))
+    chains = np.arange(posterior.size).reshape(posterior.chains, -1)
+    kept = np.concatenate([chain[systematic(normalised(log_weights[chain]), rng)] for chain in chains])
     new.posterior.values = {name: each[kept] for name, each in posterior.values.items()}
     if convergence_trouble(new.posterior.values, posterior.chains):
         return "too few different draws would be left"

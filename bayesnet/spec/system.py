@@ -92,6 +92,7 @@ class System:
         reached = {name for layer in nx.bfs_layers(self._graph, list(names)) for name in layer} - {STEP}
         return [name for name in self.members if name in reached], sorted(reached - self.members.keys())
 
+    @cached_property
     def halved(self) -> "System":
         return replace(self, splits=2 * self.splits)
 
