@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from bayesnet.decision.from_draws import Draws
     from bayesnet.differences import diff
     from bayesnet.exploration.table import RunTable
+    from bayesnet.exporting import as_json
     from bayesnet.fit import Fit, open_fit
     from bayesnet.report.plotting import plot
 
@@ -23,6 +24,7 @@ __all__ = [
     "Fit",
     "RunTable",
     "SpecError",
+    "as_json",
     "diff",
     "load",
     "open_filter",
@@ -31,16 +33,19 @@ __all__ = [
 ]
 
 # These take a second to import, which checking a spec should not wait for.
-_HOME_OF = {"Draws": "bayesnet.decision.from_draws", "Fit": "bayesnet.fit", "open_fit": "bayesnet.fit"}
-_HOME_OF |= {
-    "diff": "bayesnet.differences",
-    "plot": "bayesnet.report.plotting",
-    "RunTable": "bayesnet.exploration.table",
+_HOME_OF = {
+    "Draws": "decision.from_draws",
+    "Fit": "fit",
+    "RunTable": "exploration.table",
+    "as_json": "exporting",
+    "diff": "differences",
+    "open_filter": "assimilation.tracking",
+    "open_fit": "fit",
+    "plot": "report.plotting",
 }
-_HOME_OF["open_filter"] = "bayesnet.assimilation.tracking"
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module 'bayesnet' has no attribute '{name}'")
-    return getattr(import_module(_HOME_OF[name]), name)
+    return getattr(import_module(f"bayesnet.{_HOME_OF[name]}"), name)

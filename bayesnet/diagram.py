@@ -1,7 +1,6 @@
 """An influence diagram, as users hold it. Loading, checking and drawing it import no sampler."""
 
 import secrets
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,8 +8,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bayesnet.errors import BayesnetError, BayesnetWarning, as_list, suggestion, whole_number
+from bayesnet.errors import BayesnetError, announce, as_list, suggestion, whole_number
 from bayesnet.files import PathLike, output_path, write_whole
+from bayesnet.progress import waiting
 from bayesnet.simulation.pool import Pool
 from bayesnet.spec.criteria import named_criterion
 from bayesnet.spec.document import Document, document_of, read_document
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from bayesnet.report.drawing import Drawing
 
 
+@waiting("Reading the spec")
 def load(path: PathLike) -> "Diagram":
     """Read and check a spec in YAML, BIFXML or XDSL. Raises `SpecError`, which lists every fault."""
     if isinstance(path, Mapping):
@@ -58,6 +59,7 @@ class Diagram:
         self.spec, self._fitted, self._base = spec, model, base
 
     @classmethod
+    @waiting("Reading the spec")
     def from_dict(cls, spec: Mapping[str, Any], folder: PathLike = ".") -> "Diagram":
         """From the mapping that a YAML file would hold. Its paths are relative to `folder`."""
         return cls(_read_with_scenarios(document_of(spec, Path(folder).resolve())))._warned()
@@ -87,6 +89,7 @@ class Diagram:
         """The diagram with other values or distributions for some nodes, as a spec would write them."""
         return self._changed(set={**(self.spec.document.data.get("set") or {}), **(values or {}), **more})
 
+    @waiting("Reading the spec")
     def _changed(self, **sections: Any) -> "Diagram":
         spec = read_spec(self.spec.document.again(**sections))
         new = [each for each in spec.warnings if each not in self.warnings]
@@ -104,8 +107,7 @@ class Diagram:
         return pd.DataFrame(self.spec.elicited, columns=["node", "expert", "figure", "stated", "fitted"])
 
     def _warned(self) -> "Diagram":
-        for message in self.warnings:
-            warnings.warn(message, BayesnetWarning, stacklevel=3)
+        announce(self.warnings)
         return self
 
     @property
@@ -145,12 +147,14 @@ class Diagram:
         if not self.spec.sources:
             raise BayesnetError("this spec has no emulators")
 
+    @waiting("Designing the runs")
     def design(self, emulator: str | None = None) -> "pd.DataFrame":
         """The runs to make, for those who run the simulator themselves. Its outputs are left empty."""
         from bayesnet.campaign.overview import design, designed_source
 
         return design(self._whole, designed_source(self._whole, emulator), Pool())
 
+    @waiting("Emulating")
     def emulate(self, *, workers: int | None = None, scheduler: str | None = None, retry: bool = False) -> "Emulation":
         """Make the runs that are missing, fit the emulators and validate them. `fit` does this too.
 
@@ -161,6 +165,7 @@ class Diagram:
         self._require_emulators()
         return Emulation.of(self._emulated(Pool(workers, scheduler, retry))).announced()
 
+    @waiting("Matching")
     def history_match(
         self,
         *,
@@ -181,6 +186,7 @@ class Diagram:
         )
         return found.announced()
 
+    @waiting("Refining")
     def refine(
         self,
         criterion: str | None = None,
@@ -208,6 +214,7 @@ class Diagram:
             raise BayesnetError(f"there is no observation '{unknown[0]}'; {suggestion(unknown[0], evidence)}")
         return [each for name, each in evidence.items() if name in chosen or getattr(each, "is_prior", False)]
 
+    @waiting("Drawing")
     def draw(self, path: PathLike | None = None) -> "Drawing":
         """The diagram as a picture, which a notebook shows. With a path, it is also saved."""
         from bayesnet.report.drawing import Drawing
@@ -217,17 +224,17 @@ class Diagram:
             drawing.save(path)
         return drawing
 
+    @waiting("Building the PyMC model")
     def to_pymc(self, *, future: bool = False) -> "pm.Model":
         """The one PyMC model of all unknowns and data. With `future`, also the outcomes, and decisions as data."""
         from bayesnet.compiler.pymc_model import whole_model
 
         evidence = self._whole.of_type(Evidence)
         if any(each.cut for each in evidence) or any(each.cut for each in self.spec.modules.values()):
-            warnings.warn(
-                "A PyMC model ignores cuts: in it, all the data inform everything.", BayesnetWarning, stacklevel=2
-            )
+            announce(["A PyMC model ignores cuts: in it, all the data inform everything."])
         return whole_model(self._model, evidence, future)
 
+    @waiting("Converting")
     def to_bifxml(self, path: PathLike, criterion: str | None = None) -> Path:
         """Write a diagram of discrete unknowns, with one criterion, for other programs."""
         from bayesnet.compiler.forward import Forward
@@ -258,18 +265,16 @@ class Diagram:
         from bayesnet.fit import Fit
         from bayesnet.inference.calibration import calibrate
         from bayesnet.inference.chains import Request
-        from bayesnet.inference.routing import SAMPLERS
-        from bayesnet.progress import showing
-        from bayesnet.results import announce
+        from bayesnet.inference.routing import ROUTES
 
         seed = whole_number("seed", secrets.randbelow(10**9) if seed is None else seed, 0)
-        if sampler not in SAMPLERS:
-            raise BayesnetError(f"unknown sampler '{sampler}'; {suggestion(sampler, SAMPLERS)}")
+        if sampler not in ROUTES:
+            raise BayesnetError(f"unknown sampler '{sampler}'; {suggestion(sampler, ROUTES)}")
         request, used = (
             Request(whole_number("chains", chains, 1), whole_number("draws", draws, 20), sampler),
             self._evidence(observations),
         )
-        with showing(progress):
+        with waiting("Calibrating", shown=progress):
             fit = Fit(calibrate(self._emulated(Pool(workers, scheduler)), used, request, seed))
         announce(fit.warnings)
         return fit
@@ -287,6 +292,7 @@ class Diagram:
         fit = self.fit(seed=seed, scheduler=scheduler)
         return fit.explore(samples, outcomes=outcomes, policies=policies, scheduler=scheduler)
 
+    @waiting("Assimilating")
     def assimilate(
         self,
         method: str = "enkf",

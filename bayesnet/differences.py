@@ -14,6 +14,7 @@ from arviz_stats.base import array_stats
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.files import PathLike
 from bayesnet.inference import groups, storage
+from bayesnet.progress import waiting
 from bayesnet.results import Result
 
 _LONGEST_SHOWN = 8
@@ -21,9 +22,9 @@ _LONGEST_SHOWN = 8
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Difference(Result):
-    exported = ("decision_changed", "changes", "parameters", "decisions")
+    exported = ("decision_changed", "table", "parameters", "decisions")
 
-    changes: pd.DataFrame  # in the spec, its files, the seed and the versions
+    table: pd.DataFrame  # the changes in the spec, its files, the seed and the versions
     parameters: pd.DataFrame  # those that moved by more than their Monte Carlo error
     decisions: pd.DataFrame  # a row for each criterion
 
@@ -32,11 +33,11 @@ class Difference(Result):
         return bool(self.decisions["changed"].any())
 
     def _frame(self) -> pd.DataFrame | None:
-        return self.changes if len(self.changes) else None
+        return self.table if len(self.table) else None
 
     @property
     def headline(self) -> str:
-        count = len(self.changes)
+        count = len(self.table)
         text = (
             f"{count} thing{'s' * (count != 1)} changed."
             if count
@@ -112,6 +113,7 @@ def _decisions(path: Path, record: dict, warnings: list[str]) -> dict:
     return record["decisions"]
 
 
+@waiting("Comparing the fits")
 def diff(first: PathLike, second: PathLike) -> Difference:
     """Compare two saved fits, or folders that `run` wrote."""
     paths = [storage.fit_file(each) for each in (first, second)]
@@ -142,7 +144,7 @@ def diff(first: PathLike, second: PathLike) -> Difference:
         rows[name] = (a.get("choice"), b.get("choice"), is_changed, is_tie, *figures)
     columns = ["before", "after", "changed", "tied", "expected_before", "se_before", "expected_after", "se_after"]
     return Difference(
-        changes=pd.DataFrame(dict.fromkeys(changes).keys(), columns=["what", "before", "after"]).set_index("what"),
+        table=pd.DataFrame(dict.fromkeys(changes).keys(), columns=["what", "before", "after"]).set_index("what"),
         parameters=_moves(old_tree, new_tree),
         decisions=pd.DataFrame(rows.values(), pd.Index(list(rows), name="criterion"), columns).astype(
             {"changed": bool}

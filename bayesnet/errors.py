@@ -1,9 +1,12 @@
 """What goes wrong, in the words that users read."""
 
+import contextlib
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 
@@ -57,6 +60,14 @@ class EmulatorError(BayesnetError):
 
 class BayesnetWarning(UserWarning):
     """Trouble that stands on top of an answer."""
+
+
+def announce(messages: Iterable[str]) -> None:
+    """Issue warnings, at the caller's own line."""
+    for message in messages:
+        warnings.warn(
+            message, BayesnetWarning, skip_file_prefixes=(str(Path(__file__).parent), contextlib.__file__[:-3])
+        )
 
 
 def suggestion(word: object, known: Iterable[object]) -> str:

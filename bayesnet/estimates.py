@@ -13,11 +13,12 @@ from bayesnet.arrays import NUMPY
 from bayesnet.decision import features, informed
 from bayesnet.decision.estimation import Weight, fall_in_loss, require_numbers
 from bayesnet.decision.induction import independent_samples
-from bayesnet.decision.information import Information, as_known_beforehand, summary_warnings
+from bayesnet.decision.information import as_known_beforehand, summary_warnings
 from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.options import Options
 from bayesnet.decision.point_losses import PointLoss
 from bayesnet.decision.problem import Problem
+from bayesnet.decision.worth import Information
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.samples import SAMPLES_PER_ROUND, Sampling, Simulator
 from bayesnet.spec.formula import Formula

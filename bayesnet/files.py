@@ -48,11 +48,15 @@ def write_whole(path: PathLike, content: str | bytes) -> Path:
     return path
 
 
+def looks_like_formula(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+
+
 def write_table(path: PathLike, table: Any) -> Path:
     """A data frame as CSV. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def as_text(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        return f"'{cell}" if looks_like_formula(cell) else cell
 
     texts = {name: table[name].map(as_text) for name in table.select_dtypes(exclude="number")}
     return write_whole(path, table.assign(**texts).rename(columns=as_text).to_csv(index=False))

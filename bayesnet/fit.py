@@ -1,7 +1,6 @@
 """A calibrated diagram, as users hold it. It only hands their questions on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,34 +9,32 @@ import pandas as pd
 import xarray as xr
 
 from bayesnet import estimates, prediction, refitting
-from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.new_label import at_new_label
-from bayesnet.decision import estimation, information, robustness
+from bayesnet.decision import estimation, information, ranking, robustness, worth
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.comparison import Comparison
 from bayesnet.decision.options import Option
-from bayesnet.decision.problem import Problem
 from bayesnet.decision.sweep import Sweep, sweep
 from bayesnet.diagram import Diagram
-from bayesnet.errors import BayesnetError, as_list, listing, whole_number
+from bayesnet.errors import BayesnetError, announce, as_list, listing, whole_number
 from bayesnet.files import PathLike, output_path, staged, write_whole
 from bayesnet.inference import checks, emulator_checks, groups, storage, weighing
 from bayesnet.inference.calibration import Calibration
-from bayesnet.inference.updating import Update
-from bayesnet.results import Check, Result, announce
+from bayesnet.progress import waiting
+from bayesnet.results import Check, ResultFrame
 from bayesnet.scenarios import Scenarios
-from bayesnet.spec.criteria import Definition, named_criterion, outcome_nodes, typed_criterion
-from bayesnet.spec.nodes import Criterion
+from bayesnet.spec.criteria import Definition, outcome_nodes
+from bayesnet.workings import Workings
 
 if TYPE_CHECKING:  # each is imported when it is first used, so that a plain decision need not wait for it
     from bayesnet.exploration.factors import Groups
     from bayesnet.exploration.relevance import Relevance
     from bayesnet.exploration.runs import Runs
     from bayesnet.exploration.simplifying import KnockOut, Screening
-    from bayesnet.exploration.target import Target
     from bayesnet.report.findings import Findings
 
 
+@waiting("Opening the fit")
 def open_fit(path: PathLike, *, code_folder: PathLike | None = None) -> "Fit":
     """Open a saved fit. `code_folder` is where its Python files are, if they have moved."""
     calibration, idata = storage.read(storage.fit_file(path), None if code_folder is None else Path(code_folder))
@@ -49,9 +46,8 @@ def open_fit(path: PathLike, *, code_folder: PathLike | None = None) -> "Fit":
 
 class Fit:
     def __init__(self, calibration: Calibration) -> None:
-        self._calibration, self._spec = calibration, calibration.model.spec
-        self._forward = Forward(calibration.model, calibration.posterior, calibration.seed)
-        self._choices: dict[tuple[str, bool], Choice] = {}
+        self._workings = Workings(calibration)
+        self._calibration, self._spec, self._forward = calibration, self._workings.spec, self._workings.forward
 
     @property
     def diagram(self) -> Diagram:
@@ -61,10 +57,10 @@ class Fit:
     def seed(self) -> int:
         return self._calibration.seed
 
-    @cached_property
+    @property
     def warnings(self) -> list[str]:
         """Trouble in the calibration or the emulators. It also stands on every result."""
-        return [*self._calibration.warnings, *emulator_checks.check(self._calibration.model).warnings]
+        return self._workings.warnings
 
     @property
     def notes(self) -> list[str]:
@@ -75,54 +71,15 @@ class Fit:
         return [*how, *self._calibration.notes, *on_runs]
 
     @cached_property
+    @waiting("Replicating the data")
     def idata(self) -> xr.DataTree:
         """For ArviZ. Parameters keep their node names."""
         return groups.to_datatree(self._calibration, self._forward)
 
-    @cached_property
-    def _is_controlled(self) -> bool:
-        if not self._spec.series:
-            return False
-        from bayesnet.assimilation.tracking import is_controllable
-
-        return is_controllable(self._spec)
-
-    @property
-    def _decided(self) -> list[Criterion]:
-        """The criteria for a report to choose by. A decision that repeats as data arrive is controlled instead."""
-        return [] if self._is_controlled else self._spec.criteria
-
-    def _shown[T: Result](self, result: T) -> T:
-        result.warnings = list(dict.fromkeys([*self.warnings, *result.warnings]))
-        return result.announced()
-
     def _population(self, given: float | None) -> float:
-        return self._spec.population if given is None else information.checked_population(given)
+        return self._spec.population if given is None else worth.checked_population(given)
 
-    def _typed(self, section: str, name: str, definition: Definition) -> Problem:
-        nodes = typed_criterion(self._spec, section, name, definition)
-        return Problem(self._forward.with_nodes(*nodes), name, self._spec.limited_memory)
-
-    def _choice(
-        self,
-        criterion: str | None,
-        loss: Definition | None = None,
-        utility: Definition | None = None,
-        memory: str | None = None,
-    ) -> Choice:
-        if sum(each is not None for each in (criterion, loss, utility)) > 1:
-            raise BayesnetError("give only one of a criterion's name, loss= and utility=")
-        if memory not in (None, "full", "limited"):
-            raise BayesnetError(f"memory is 'full' or 'limited', not {memory!r}")
-        limited = self._spec.limited_memory if memory is None else memory == "limited"
-        for section, name, definition in (("losses", "typed_loss", loss), ("utilities", "typed_utility", utility)):
-            if definition is not None:
-                return Choice.of(replace(self._typed(section, name, definition), limited_memory=limited))
-        key = named_criterion(self._spec, criterion).name, limited
-        if key not in self._choices:
-            self._choices[key] = Choice.of(Problem(self._forward, *key))
-        return self._choices[key]
-
+    @waiting("Predicting")
     def predict(
         self, node: str, given: Mapping[str, Any] | None = None, *, samples: int | None = None, new: str | None = None
     ) -> xr.DataArray:
@@ -141,6 +98,7 @@ class Fit:
         announce(values.attrs["warnings"])
         return values
 
+    @waiting("Estimating")
     def estimate(
         self,
         node: str | Sequence[str],
@@ -156,8 +114,11 @@ class Fit:
         `loss` is a name, with its `settings`, or a function of the action and the outcome.
         """
         samples = estimates.samples_of(self._forward, node, given)
-        return self._shown(estimation.estimate(samples, loss, estimates.read_weight(weight), eigenspaces, settings))
+        return self._workings.shown(
+            estimation.estimate(samples, loss, estimates.read_weight(weight), eigenspaces, settings)
+        )
 
+    @waiting("Deciding")
     def decide(
         self,
         criterion: str | None = None,
@@ -170,8 +131,9 @@ class Fit:
 
         A `loss` or `utility` is a new criterion: a formula, a long form, or a function of nodes.
         """
-        return self._shown(self._choice(criterion, loss, utility, memory))
+        return self._workings.shown(self._workings.choice(criterion, loss, utility, memory))
 
+    @waiting("Deciding")
     def compare(
         self,
         criteria: Sequence[str] | None = None,
@@ -188,13 +150,17 @@ class Fit:
             for section, new in (("losses", losses), ("utilities", utilities))
             for each in (new or {}).items()
         ]
-        choices = [*map(self._choice, names), *(Choice.of(self._typed(*each)) for each in typed)]
-        return self._shown(Comparison.of(choices or [self._choice(None)]))
+        choices = [*map(self._workings.choice, names), *(Choice.of(self._workings.typed(*each)) for each in typed)]
+        return self._workings.shown(Comparison.of(choices or [self._workings.choice(None)]))
 
+    @waiting("Sweeping")
     def sweep(self, constant: str, values: Sequence[float], criterion: str | None = None) -> Sweep:
         """The choice at each value of a constant, where it switches, and each option's chance of being best."""
-        return self._shown(sweep(self._choice(criterion).problem, constant, values, self._calibration.evidence))
+        return self._workings.shown(
+            sweep(self._workings.choice(criterion).problem, constant, values, self._calibration.evidence)
+        )
 
+    @waiting("Valuing information")
     def value_of_information(
         self,
         known: str | Sequence[str] | None = None,
@@ -208,7 +174,7 @@ class Fit:
         utility: Definition | None = None,
         weight: str | Callable | None = None,
         **settings: Any,
-    ) -> information.Information:
+    ) -> worth.Information:
         """What it is worth to know some nodes or studies before the first decision.
 
         With none named: every parameter, emulator and discrepancy, but no chance node. With
@@ -236,14 +202,15 @@ class Fit:
                 population=population,
                 settings=settings,
             )
-            return self._shown(result)
+            return self._workings.shown(result)
         if settings or weight:
             raise BayesnetError(f"'{next(iter(settings), 'weight')}' is not an option here, except with estimate=")
-        choice = self._choice(criterion, loss, utility)
-        return self._shown(
+        choice = self._workings.choice(criterion, loss, utility)
+        return self._workings.shown(
             information.value_of_information(choice, names, size=size, population=population, paid_from=paid_from)
         )
 
+    @waiting("Valuing information")
     def rank_information(
         self,
         groups: Sequence[str | Sequence[str]] | None = None,
@@ -251,7 +218,7 @@ class Fit:
         *,
         by: str | None = None,
         population: float | None = None,
-    ) -> information.Ranking:
+    ) -> worth.Ranking:
         """Each unknown and each study, or each of some groups, by its value net of cost.
 
         With `by`, the labels of that dimension, by the value of knowing its parameters (or those named) there.
@@ -259,11 +226,12 @@ class Fit:
         lists = None if groups is None else [as_list(each) for each in as_list(groups)]
         if by is not None:
             names = None if lists is None else [name for each in lists for name in each]
-            return self._shown(
-                information.rank_by_label(self._choice(criterion), by, names, self._population(population))
+            return self._workings.shown(
+                ranking.rank_by_label(self._workings.choice(criterion), by, names, self._population(population))
             )
-        return self._shown(information.rank(self._choice(criterion), lists, self._population(population)))
+        return self._workings.shown(ranking.rank(self._workings.choice(criterion), lists, self._population(population)))
 
+    @waiting("Valuing information")
     def study_size(
         self,
         study: str | Sequence[str],
@@ -271,32 +239,16 @@ class Fit:
         criterion: str | None = None,
         *,
         population: float | None = None,
-    ) -> information.Ranking:
+    ) -> worth.Ranking:
         """A study's net value at each size, and the best size. By default, from an eighth of its own to 16 times it."""
-        return self._shown(
-            information.study_sizes(self._choice(criterion), as_list(study), sizes, self._population(population))
+        return self._workings.shown(
+            ranking.study_sizes(self._workings.choice(criterion), as_list(study), sizes, self._population(population))
         )
 
-    def _target(
-        self,
-        outcome: str,
-        option: Option | None,
-        against: Option | str | None,
-        given: Mapping | None,
-        *,
-        prior: bool = False,
-    ) -> "Target":
-        from bayesnet.targets import target_of
-
-        target = target_of(
-            groups.prior_of(self._forward) if prior else self._forward, outcome, option, against, given, self._choice
-        )
-        target.warnings[:0] = self.warnings
-        return target
-
+    @waiting("Finding what matters")
     def sensitivity(
         self,
-        node: str,
+        outcome: str,
         method: str = "sobol",
         *,
         option: Option | None = None,
@@ -304,8 +256,8 @@ class Fit:
         given: Mapping[str, Any] | None = None,
         groups: "Groups | None" = None,
         samples: int | None = None,
-    ) -> pd.DataFrame:
-        """A row for each factor of a node or a formula, by "sobol", "morris" or "delta"; or the error "budget".
+    ) -> ResultFrame:
+        """A row for each factor of an outcome, by "sobol", "morris" or "delta"; or the error "budget".
 
         It is taken under `option`, by default the best. With `against`, another option or "runner-up", it is of
         the gap between the two.
@@ -313,52 +265,54 @@ class Fit:
         from bayesnet.exploration.sensitivity import sensitivity
 
         samples = samples if samples is None else whole_number("samples", samples, 1)
-        table = sensitivity(self._target(node, option, against, given), method, groups, samples)
-        announce(table.attrs["warnings"])
-        return table
+        return sensitivity(self._workings.target(outcome, option, against, given), method, groups, samples).announced()
 
+    @waiting("Screening")
     def screen(
         self,
-        node: str,
+        outcome: str,
         lose: float = 0.01,
         *,
         option: Option | None = None,
         against: Option | str | None = None,
         given: Mapping[str, Any] | None = None,
     ) -> "Screening":
-        """The factors that can be fixed at the cost of no more than this share of a node's variance."""
+        """The factors that can be fixed at the cost of no more than this share of an outcome's variance."""
         from bayesnet.exploration.simplifying import screen
 
-        return screen(self._target(node, option, against, given), lose).announced()
+        return screen(self._workings.target(outcome, option, against, given), lose).announced()
 
+    @waiting("Simulating")
     def knock_out(
         self,
         member: str,
-        node: str,
+        outcome: str,
         *,
         value: float | None = None,
         within: str | None = None,
         option: Option | None = None,
         given: Mapping[str, Any] | None = None,
     ) -> "KnockOut":
-        """What becomes of a node when a stock or a flow is held: everywhere, or only `within` another's formula."""
+        """What becomes of an outcome when a stock or a flow is held: everywhere, or only `within` another's formula."""
         from bayesnet.exploration.simplifying import knock_out
 
-        return knock_out(self._target(node, option, None, given), member, value, within).announced()
+        return knock_out(self._workings.target(outcome, option, None, given), member, value, within).announced()
 
+    @waiting("Finding what matters")
     def relevant_data(
         self,
-        node: str,
+        outcome: str,
         *,
         option: Option | None = None,
         against: Option | str | None = None,
         given: Mapping[str, Any] | None = None,
     ) -> "Relevance":
-        """How far each observation and study responds to the factors that drive a node, before any calibration."""
+        """How far each observation and study responds to the factors that drive an outcome, before any calibration."""
         from bayesnet.exploration.relevance import relevance
 
-        return relevance(self._target(node, option, against, given, prior=True)).announced()
+        return relevance(self._workings.target(outcome, option, against, given, prior=True)).announced()
 
+    @waiting("Running the ensemble")
     def explore(
         self,
         samples: int = 10_000,
@@ -370,23 +324,25 @@ class Fit:
         """An ensemble of runs, each under every policy. By default the outcomes are all nodes that are one number."""
         from bayesnet.exploration.runs import explore
 
-        return self._shown(explore(self._forward, samples, outcomes, policies, scheduler, self.seed))
+        return self._workings.shown(explore(self._forward, samples, outcomes, policies, scheduler, self.seed))
 
-    def update(self, rows: Mapping[str, Any]) -> Update:
+    @waiting("Taking in the new rows")
+    def update(self, data: Mapping[str, Any]) -> refitting.Update:
         """A new fit with more rows for some observations, and whether the decisions change. Rows count only once."""
-        return refitting.update(self, rows)
+        return refitting.update(self, self._workings, data)
 
+    @waiting("Comparing scenarios")
     def scenarios(self, names: Sequence[str] | None = None, *, predict: Sequence[str] | str = ()) -> Scenarios:
         """This fit beside one for each scenario, with the same seed: their choices, and any predictions."""
-        return refitting.scenarios(self, None if names is None else as_list(names), as_list(predict))
+        return refitting.scenarios(self, self._workings, None if names is None else as_list(names), as_list(predict))
 
     @cached_property
     def decisions_in_brief(self) -> dict[str, dict]:
         """What a saved fit records, so that it can be compared with another even when its code has changed."""
         found: dict[str, dict] = {}
-        for each in self._decided:
+        for each in self._workings.decided:
             try:
-                choice = self._choice(each.name)
+                choice = self._workings.choice(each.name)
                 found[each.name] = choice.in_brief
             except BayesnetError as error:
                 found[each.name] = {"error": f"no decision was reached under '{each.name}': {error}"}
@@ -403,21 +359,24 @@ class Fit:
             "code": document.code_digests,
         }
 
+    @waiting("Summarising")
     def summary(self) -> pd.DataFrame:
         """Each parameter's mean, spread and convergence."""
         announce(self.warnings)
         return checks.convergence(self._calibration, self.idata).table
 
+    @waiting("Weighing the rivals")
     def rivals(self) -> pd.DataFrame:
         """Each state of each calibrated discrete parameter: its probability before and after, and its Bayes factor."""
         announce(self.warnings)
         return weighing.weigh(self._calibration, self._forward)
 
     @cached_property
+    @waiting("Checking")
     def checks(self) -> dict[str, Check]:
         """The checks that apply to this fit, by name. Each has a `table`, and `warnings` if it failed."""
         calibration, idata = self._calibration, self.idata
-        choices = [self._choice(each.name) for each in self._decided]
+        choices = [self._workings.choice(each.name) for each in self._workings.decided]
         found = {
             "convergence": checks.convergence(calibration, idata),
             "emulators": emulator_checks.check(calibration.model),
@@ -430,18 +389,21 @@ class Fit:
         return {name: check for name, check in found.items() if len(check.table)}
 
     @cached_property
+    @waiting("Gathering the findings")
     def findings(self) -> "Findings":
         """All that the report shows."""
         from bayesnet.gathering import gather
 
-        return gather(self)
+        return gather(self, self._workings)
 
+    @waiting("Writing the report")
     def report(self, path: PathLike) -> Path:
         """Write the report, as one HTML file that needs nothing else."""
         from bayesnet.report.page import render
 
         return write_whole(output_path(path, "a report", ".html"), render(self.findings))
 
+    @waiting("Saving")
     def save(self, path: PathLike) -> Path:
         """Write one netCDF file, which ArviZ and `open_fit` open."""
         path = output_path(path, "a fit", ".nc")
@@ -449,6 +411,7 @@ class Fit:
             storage.write(self._calibration, self.idata, self.decisions_in_brief, scratch / path.name, path.parent)
         return path
 
+    @waiting("Writing the report and its files")
     def write(self, folder: PathLike) -> Path:
         """Write report.html, results.json and fit.nc. If any of them fails, none replaces an earlier one."""
         folder = Path(folder)

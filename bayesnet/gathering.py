@@ -10,18 +10,19 @@ import pandas as pd
 import xarray as xr
 
 from bayesnet.arrays import ROW, Named
-from bayesnet.decision import information
+from bayesnet.decision import ranking
 from bayesnet.decision.choice import Choice
 from bayesnet.errors import BayesnetError, BayesnetWarning
 from bayesnet.exploration.sensitivity import sensitivity
 from bayesnet.inference import emulator_checks, groups
 from bayesnet.numbers import rounded
 from bayesnet.report.findings import Findings
-from bayesnet.results import bands_of
+from bayesnet.results import ResultFrame, bands_of
 from bayesnet.samples import SAMPLE, Sampling
 from bayesnet.spec.nodes import Computed, Decision, Function, Random, Role
 from bayesnet.spec.system import Stock
 from bayesnet.targets import RUNNER_UP
+from bayesnet.workings import Workings
 
 if TYPE_CHECKING:
     from bayesnet.fit import Fit
@@ -38,35 +39,33 @@ def _noting(skipped: list[str], what: str) -> Iterator[None]:
         skipped.append(f"{what} is left out: {error}.")
 
 
-def _sensitivity(fit: "Fit", choices: list[Choice], skipped: list[str]) -> dict[str, pd.DataFrame]:
+def _sensitivity(workings: Workings, choices: list[Choice], skipped: list[str]) -> dict[str, ResultFrame]:
     """The budget of each criterion under its best option, and the factors of the first one's lead over the next."""
     found = {}
     usable = [each for each in choices[:_MOST_CRITERIA] if each.problem.unknowns and not each.problem.is_sequential]
     for choice in usable:
         name, rival = choice.criterion, RUNNER_UP if choice.solution.allowed.mask.sum() > 1 else None
         with suppress(BayesnetError):  # an outcome that does not vary
-            own = fit._target(name, None, None, None).rough()
+            own = workings.target(name).rough()
             found[f"budget of {name}"] = sensitivity(own, "budget")
             if choice is usable[0] and len(own.factors) > _MOST_FACTORS:
                 skipped.append(
                     f"The {len(own.factors)} factors of {name} were not ranked; `bayesnet sensitivity` ranks them."
                 )
             elif choice is usable[0] and len(own.factors) > 1:
-                found[f"factors of {name}"] = sensitivity(fit._target(name, None, rival, None).rough(), "sobol")
-    for key in [
-        key for key, table in found.items() if any("the variance of" in each for each in table.attrs["warnings"])
-    ]:
+                found[f"factors of {name}"] = sensitivity(workings.target(name, against=rival).rough(), "sobol")
+    for key in [key for key, table in found.items() if any("the variance of" in each for each in table.warnings)]:
         skipped.append(
             f"The variance of {found.pop(key).attrs['of']} lies in rare events, so it was not split by source."
         )
     return found
 
 
-def _exploration(fit: "Fit", choices: list[Choice], skipped: list[str]) -> dict[str, Any]:
+def _exploration(fit: "Fit", workings: Workings, choices: list[Choice], skipped: list[str]) -> dict[str, Any]:
     """Envelopes of any dynamics; and where there are ranges, the worst tenth of the runs and the robust options."""
-    spec, found = fit._spec, dict[str, Any]()
+    spec, found = workings.spec, dict[str, Any]()
     has_ranges = any(each.is_range for each in spec.of_type(Random))
-    if not (has_ranges or spec.series) or fit._is_controlled:
+    if not (has_ranges or spec.series) or workings.is_controlled:
         return found
     with _noting(skipped, "The exploration"):
         leading = [
@@ -97,27 +96,27 @@ def _exploration(fit: "Fit", choices: list[Choice], skipped: list[str]) -> dict[
     return found
 
 
-def _tracking(fit: "Fit", skipped: list[str]) -> dict[str, Any]:
+def _tracking(fit: "Fit", workings: Workings, skipped: list[str]) -> dict[str, Any]:
     found: dict[str, Any] = {}
-    if fit._is_controlled or (
-        fit._calibration.evidence and any(each.is_process_noise for each in fit._spec.of_type(Random))
+    if workings.is_controlled or (
+        workings.calibration.evidence and any(each.is_process_noise for each in workings.spec.of_type(Random))
     ):
         with _noting(skipped, "The filter, with what follows from it,"):
             state = found["states"] = fit.diagram.assimilate(seed=fit.seed)
             found |= {"scores": state.scores()} if state.record.forecasts else {}
-            if fit._is_controlled:
-                name = fit._spec.criteria[0].name
+            if workings.is_controlled:
+                name = workings.spec.criteria[0].name
                 found["action"] = state.act(criterion=name, horizon=_HORIZON)
                 found["control"] = state.control(name, horizon=_HORIZON, truths=100)
     return found
 
 
-def _discrepancies(fit: "Fit") -> dict[str, pd.DataFrame]:
+def _discrepancies(workings: Workings) -> dict[str, pd.DataFrame]:
     """What each calibrated discrepancy adds, along its first input and with any others at their medians."""
-    spec, found = fit._spec, {}
+    spec, found = workings.spec, {}
     for node in spec.with_role(Role.DISCREPANCY):
         process = spec[f"{node.name}.process"]
-        sites = fit._calibration.posterior.sites.get(process.name)
+        sites = workings.calibration.posterior.sites.get(process.name)
         names = [each.bare_name for each in process.arguments.values()] if isinstance(process, Function) else []
         if (
             sites is None
@@ -135,7 +134,7 @@ def _discrepancies(fit: "Fit") -> dict[str, pd.DataFrame]:
             given[each.name] = Named(np.asarray(each.levels()[0] if each.current is None else each.current))
         own = [name for name in node.inputs if name.endswith(".process")]  # with any that it shares
         runs = [
-            fit._forward.run([node.name], given | more, Sampling(thin=16))
+            workings.forward.run([node.name], given | more, Sampling(thin=16))
             for more in ({}, dict.fromkeys(own, Named(np.zeros(()))))
         ]
         added = np.subtract(*(each.values[node.name].over((SAMPLE, ROW)) for each in runs))
@@ -145,27 +144,27 @@ def _discrepancies(fit: "Fit") -> dict[str, pd.DataFrame]:
     return found
 
 
-def gather(fit: "Fit") -> Findings:
+def gather(fit: "Fit", workings: Workings) -> Findings:
     """Its results keep their warnings, which the report shows, so none is raised on the way."""
     with warnings.catch_warnings(action="ignore", category=BayesnetWarning):
-        comparison = fit.compare() if fit._decided else None
+        comparison = fit.compare() if workings.decided else None
         choices = list(comparison.choices.values()) if comparison else []
-        perfect, rankings, skipped = information.overview(choices)
+        perfect, rankings, skipped = ranking.overview(choices)
         scenarios = None
         with _noting(skipped, "The comparison of scenarios"):
             scenarios = fit.scenarios() if fit.diagram.scenarios and comparison else None
         sweeps = [
             fit.sweep(node.name, node.sweep, choice.criterion)
-            for node in fit._spec.of_type(Computed)
+            for node in workings.spec.of_type(Computed)
             for choice in choices
             if node.sweep and choice.problem.decisions
         ]
         return Findings(
-            sensitivity=_sensitivity(fit, choices, skipped),
-            exploration=_exploration(fit, choices, skipped),
-            tracking=_tracking(fit, skipped),
-            discrepancies=_discrepancies(fit),
-            spec=fit._calibration.model.declared,
+            sensitivity=_sensitivity(workings, choices, skipped),
+            exploration=_exploration(fit, workings, choices, skipped),
+            tracking=_tracking(fit, workings, skipped),
+            discrepancies=_discrepancies(workings),
+            spec=workings.calibration.model.declared,
             seed=fit.seed,
             notes=[*fit.notes, *skipped],
             fit_warnings=fit.warnings,
@@ -177,7 +176,7 @@ def gather(fit: "Fit") -> Findings:
             checks=fit.checks,
             idata=fit.idata,
             elements=xr.DataTree.from_dict({key: groups.by_element(fit.idata[key]) for key in ("prior", "posterior")}),
-            validations=emulator_checks.validations(fit._calibration.model),
+            validations=emulator_checks.validations(workings.calibration.model),
             provenance=fit.provenance,
             scenarios=scenarios,
         )

@@ -1,16 +1,14 @@
 """What all results share: their warnings stand on top of them, wherever they are shown."""
 
 import html
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from bayesnet.errors import BayesnetWarning
+from bayesnet.errors import announce
 
 BANDS = {"5%": 0.05, "25%": 0.25, "50%": 0.5, "75%": 0.75, "95%": 0.95}
 
@@ -28,16 +26,11 @@ def distinct(messages: Iterable[str]) -> list[str]:
     return list(kept.values())
 
 
-def announce(messages: list[str]) -> None:
-    for message in messages:
-        warnings.warn(message, BayesnetWarning, skip_file_prefixes=(str(Path(__file__).parent),))
+class Answer:
+    """Every answer but a set of samples has `warnings`, a `headline` and a `table`, and is shown in that order."""
 
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class Result:
-    exported: ClassVar[tuple[str, ...]]  # the attributes that its JSON holds
-
-    warnings: list[str] = field(default_factory=list)
+    exported: ClassVar[tuple[str, ...]]  # the other attributes that its JSON holds
+    warnings: list[str]
 
     @property
     def headline(self) -> str:
@@ -48,7 +41,8 @@ class Result:
         return self
 
     def _frame(self) -> pd.DataFrame | None:
-        return getattr(self, "table", None)
+        """The table that it prints."""
+        return self.table  # type: ignore[attr-defined]
 
     def __repr__(self) -> str:
         frame = self._frame()
@@ -61,6 +55,39 @@ class Result:
         table = "" if frame is None else frame.to_html(max_rows=40)
         body = f"{''.join(lines)}<p>{html.escape(self.headline)}</p>{table}"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # a user's $ is money
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Result(Answer):
+    warnings: list[str] = field(default_factory=list)
+
+
+class ResultFrame(Answer, pd.DataFrame):
+    """An answer that is itself a data frame. What pandas derives from it is a plain one, with the same `attrs`."""
+
+    exported = ("of", "table")
+
+    @classmethod
+    def holding(cls, table: pd.DataFrame, headline: str, warnings: list[str], **about: object) -> "ResultFrame":
+        frame = cls(table)
+        frame.attrs = {"headline": headline, "warnings": warnings, **about}
+        return frame
+
+    @property
+    def warnings(self) -> list[str]:  # type: ignore[override]
+        return self.attrs["warnings"]
+
+    @property
+    def headline(self) -> str:
+        return self.attrs["headline"]
+
+    @property
+    def of(self) -> str:
+        return self.attrs["of"]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.copy()
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -52,7 +52,7 @@ def posterior(fit, name):
 
 
 def samplers(fit):
-    return [record.sampler for record in fit._calibration.records]
+    return [record.sampler for record in fit._workings.calibration.records]
 
 
 def normal_delta(share):

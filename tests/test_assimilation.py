@@ -241,4 +241,4 @@ def test_the_command(tmp_path, command):
     code, text = command(*asked, "--plot", tmp_path / "p.png", "--out", tmp_path / "state.nc")
     assert (code, len(list(tmp_path.glob("p_*.png")))) == (0, 4), text
     found = json.loads(command("assimilate", tmp_path / "state.nc", "--forecast", "m.x", "--json")[1])
-    assert (found["states"]["now"], len(found["forecast"])) == (10, 5)
+    assert (found["states"]["now"], len(found["forecast"]["table"])) == (10, 5)

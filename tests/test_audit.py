@@ -57,8 +57,8 @@ def test_diff_says_what_changed_and_whether_the_decision_did(load, command, tmp_
     assert not bn.diff(first, same).decision_changed
     assert bn.diff(first, same).parameters.empty
     found = bn.diff(first, other)
-    assert found.changes.loc["constants.price.value"].tolist() == ["3", "4"]
-    assert {"file sales.csv", "file model.py", "observations.sales.data.demand"} <= set(found.changes.index)
+    assert found.table.loc["constants.price.value"].tolist() == ["3", "4"]
+    assert {"file sales.csv", "file model.py", "observations.sales.data.demand"} <= set(found.table.index)
     assert found.parameters.loc["demand", "mean_after"] == pytest.approx(12, abs=0.1)
     assert "went from stock = 10 to stock = 12" in command("diff", first, other)[1]
 

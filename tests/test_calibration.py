@@ -235,3 +235,15 @@ def test_arviz_works_on_the_result(fit):
     assert az.summary(idata).loc["slope", "ess_bulk"] > 2_000
     assert_moments(idata["prior"]["slope"], 1, 0.5)
     assert az.plot_ppc_dist(idata, num_samples=3).viz["figure"].item().axes
+
+
+def test_new_rows_that_widen_a_discrepancys_span_give_what_a_fresh_fit_does():
+    def diagram(x, y):
+        seen = {"of": "real", "noise": 1, "data": {"x": x, "y": y}, "column": "y", "given": {"x": "x"}}
+        real = {"of": "0 * x", "over": ["x"], "sd": 0.1}
+        return bn.Diagram.from_dict(
+            {"constants": {"x": 0}, "discrepancies": {"real": real}, "observations": {"o": seen}}
+        )
+
+    updated = diagram([0, 1], [0.1, 0.2]).fit(seed=1).update({"o": {"x": [100], "y": [0.3]}}).fit
+    assert updated.summary().equals(diagram([0, 1, 100], [0.1, 0.2, 0.3]).fit(seed=1).summary())

@@ -31,9 +31,7 @@ def test_feedback_reaches_the_exact_cost_and_a_plan_does_not(load):
     table, best = found.table, regulator(0.9, 0.5, 1, 0.64, (2, 1), 8)
     blind = regulator(0.9, 0.5, 1, 1e12, (2, 1), 8)
     for policy, exact in (("predictive control", best), ("the feedback rule", best), ("an open-loop plan", blind)):
-        assert table.loc[policy, "expected"] == pytest.approx(
-            exact, abs=3 * table.loc[policy, "expected_se"] + 0.02 * exact
-        )
+        assert table.loc[policy, "expected"] == pytest.approx(exact, abs=3 * table.loc[policy, "se"] + 0.02 * exact)
     assert found.settings["gain"] == pytest.approx(0.65, abs=0.1)
     assert table.loc["an open-loop plan", "gap"] > 5 * table.loc["an open-loop plan", "gap_se"]
 

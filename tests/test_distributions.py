@@ -5,6 +5,7 @@ import pymc as pm
 import pytest
 from scipy import special, stats
 
+import bayesnet as bn
 from bayesnet.compiler import pymc_families
 from bayesnet.compiler.tensors import TensorBackend
 from bayesnet.spec.distribution import parse_distribution
@@ -92,3 +93,12 @@ def test_guessed_quantiles_are_scipys(text, peer):
     x = np.append(x[2:] ** 4, [0, 1])
     with np.errstate(all="ignore"):
         assert np.array_equal(parsed(text).law({"x": x}).ppf(level), peer(x).ppf(level))
+
+
+def test_a_count_that_is_truncated_between_whole_numbers_adds_up_to_one_in_pymc_too():
+    diagram = bn.Diagram.from_dict({"parameters": {"n": "Truncated(Poisson(1), lower=0.5, upper=3.5)"}})
+    law, counts = diagram.spec["n"].distribution.law({}), np.arange(6)
+    expected = np.array([0, 6, 3, 1, 0, 0]) / 10
+    assert np.exp(law.logpdf(counts)) == pytest.approx(expected)
+    assert np.exp(pm.logp(diagram.to_pymc()["n"], counts).eval()) == pytest.approx(expected)
+    assert set(law.ppf(np.linspace(0.001, 0.999, 50))) == {1, 2, 3}

@@ -133,11 +133,11 @@ def test_each_measure_of_robustness_has_its_own_best(load):
 
 
 def test_optimising_keeps_to_constraints_and_is_judged_afresh(load):
-    found = load(STOCK).explore(2_000, seed=1).optimise(scenarios=2_000)
+    found = load(STOCK).explore(2_000, seed=1).optimise(samples=2_000)
     assert found.best["stock"] == pytest.approx(7.5, abs=0.3)
     assert found.gain == pytest.approx(1.25, abs=4 * found.gain_se + 0.02)
     limited = load(STOCK + "constraints: {room: stock <= 4}").explore(500, seed=1)
-    assert limited.optimise(over="worst").best["stock"] == pytest.approx(4, abs=0.05)
+    assert limited.optimise(by="worst").best["stock"] == pytest.approx(4, abs=0.05)
     assert limited.robustness().best["mean"] == {"stock": 0}
 
 

@@ -177,3 +177,38 @@ def test_draws_from_an_arviz_file_are_matched_by_label(load, tmp_path):
     assert (fitted.predict("level") - fitted.predict("centre")).to_numpy() == pytest.approx(
         np.tile([0, -10], (16_384, 1))
     )
+
+
+def test_data_and_studies_of_an_elicited_chance_node_have_its_distribution():
+    stated = {"distribution": "LogNormal", "quantiles": {0.05: 2, 0.95: 9}}
+    seen = {"plain": {"of": "x", "data": [3, 4]}, "cut_off": {"of": "x", "data": [3], "truncated": {"upper": 5}}}
+    spec = bn.Diagram.from_dict({"chances": {"x": stated}, "observations": seen, "studies": {"s": {"of": "x"}}}).spec
+    for name in ("plain", "s"):
+        assert spec[name].distribution.law({}).ppf(np.array([0.05, 0.95])) == pytest.approx([2, 9], rel=1e-4)
+    whole = spec["x"].distribution.law({})
+    assert spec["cut_off"].distribution.law({}).logpdf(3.0) == pytest.approx(whole.logpdf(3.0) - whole.logcdf(5.0))
+
+
+def through(node, lower, upper):
+    return {"distribution": "Normal", "of": node, "quantiles": {0.05: lower, 0.95: upper}}
+
+
+@pytest.mark.parametrize(
+    ("parameters", "correlations", "ends"),
+    [
+        ({"b": through("z", 20, 40), "a": through("y", 8, 12)}, [], (20, 40)),
+        ({"a": through("y", 8, 12), "b": through("z", 20, 40)}, [], (20, 40)),
+        ({"a": "Normal(0, 1)", "b": through("z", 7, 13)}, [{"between": ["a", "b"], "rank": 0.9}], (7, 13)),
+        ({"a": "Normal(0, 1)", "b": through("z", -2.326, 2.326)}, [], (-2.326, 2.326)),
+    ],
+)
+def test_quantiles_of_a_downstream_node_hold_in_its_prediction(parameters, correlations, ends):
+    spec = {"parameters": parameters, "correlations": correlations, "submodels": {"y": "2 * a", "z": "a + b"}}
+    found = bn.Diagram.from_dict(spec).fit(seed=1).predict("z").quantile([0.05, 0.95])
+    assert found.to_numpy() == pytest.approx(ends, abs=0.005 * (ends[1] - ends[0]))
+
+
+def test_priors_cannot_be_stated_through_each_other():
+    spec = {"parameters": {"a": through("y", 0, 9), "b": through("z", 0, 9)}, "submodels": {"y": "a - b", "z": "a + b"}}
+    with pytest.raises(bn.SpecError, match="state one of them directly"):
+        bn.Diagram.from_dict(spec)

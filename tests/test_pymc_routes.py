@@ -12,7 +12,7 @@ import bayesnet as bn
 from bayesnet.compiler.density import Density
 from bayesnet.compiler.likelihood import Part
 from bayesnet.compiler.pymc_model import sampling_model
-from bayesnet.inference import pymc_samplers, routing
+from bayesnet.inference import pymc_samplers, routing, tempering
 from bayesnet.inference.chains import Request
 from bayesnet.spec.nodes import Evidence
 
@@ -122,7 +122,7 @@ observations:
 
 
 def test_a_black_box_is_handed_to_smc(load, monkeypatch):
-    monkeypatch.setattr(routing, "_MOST_UNKNOWNS_WITHOUT_GRADIENT", 0)
+    monkeypatch.setattr(tempering, "_MOST_UNKNOWNS_WITHOUT_GRADIENT", 0)
     diagram = load(BOX, model_py="import numpy as np\ndef f(a):\n    return np.asarray(a) * 2\n")
     chains = routing.sample(Density(part_of(diagram)), Request(2, 500, "auto"), np.random.default_rng(1))
     assert chains.sampler == "smc"

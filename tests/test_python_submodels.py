@@ -61,3 +61,17 @@ def test_a_saved_fit_finds_its_code_and_notices_a_change(fit, tmp_path):
     assert bn.open_fit(path).predict("a").size
     with pytest.raises(bn.BayesnetError, match="has changed"):
         bn.open_fit(path).predict("y")
+
+
+def test_each_file_imports_the_helper_beside_it_and_a_saved_fit_notices_when_that_changes(tmp_path):
+    for folder, factor in (("p", 2), ("q", 100)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "helper.py").write_text(f"FACTOR = {factor}")
+        (tmp_path / folder / "model.py").write_text("from helper import FACTOR\ndef scaled(x): return FACTOR * x")
+    submodels = {name: {"python": f"{name}/model.py:scaled", "inputs": ["x"]} for name in "pq"}
+    fit = bn.Diagram.from_dict({"constants": {"x": 1}, "submodels": submodels}, tmp_path).fit(seed=1)
+    assert [float(fit.predict(name)[0]) for name in "pq"] == [2, 100]
+    fit.save(tmp_path / "fit.nc")
+    (tmp_path / "q" / "helper.py").write_text("FACTOR = 7")
+    with pytest.raises(bn.BayesnetError, match=r"helper\.py has changed"):
+        bn.open_fit(tmp_path / "fit.nc").predict("q")

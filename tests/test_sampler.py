@@ -120,7 +120,7 @@ def test_simulation_based_calibration():
         fit = diagram_of(["Normal(0, 2)", "LogNormal(0, 0.7)"], [("StudentT(3, a, sigma=b)", data)]).fit(
             seed=seed, draws=256
         )
-        draws = fit._calibration.posterior.values
+        draws = fit._workings.calibration.posterior.values
         ranks.append(
             [
                 np.mean(draws["a"] < a),

@@ -139,8 +139,8 @@ def test_delta_from_a_users_own_table(tmp_path, command):
     table.to_csv(tmp_path / "draws.csv", index=False, sep=";", decimal=",")
     code, text = command("sensitivity", tmp_path / "draws.csv", "y", "--json")
     found = json.loads(text)["sensitivity"]
-    assert (code, [each["row"]["factor"] for each in found]) == (0, ["x", "kind"])
-    assert found[1]["delta"] == pytest.approx(0.5, abs=0.01)
+    assert (code, [each["row"]["factor"] for each in found["table"]]) == (0, ["x", "kind"])
+    assert found["table"][1]["delta"] == pytest.approx(0.5, abs=0.01)
 
 
 def test_screening_measures_what_it_loses(fit):

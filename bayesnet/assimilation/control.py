@@ -129,7 +129,7 @@ class Trial:
         rows = {
             name: {
                 "expected": sign * each.losses.mean(),
-                "expected_se": each.losses.std(ddof=1) / root,
+                "se": each.losses.std(ddof=1) / root,
                 "gap": (each.losses - best.losses).mean(),
                 "gap_se": (each.losses - best.losses).std(ddof=1) / root,
                 "mean_of_worst_10%": sign * np.sort(each.losses)[-(self.truths // 10) :].mean(),
@@ -151,7 +151,7 @@ def verdict(table: pd.DataFrame, criterion: str, truths: int) -> str:
     paid = f", of which its measurements cost {rounded(first.measuring)}" * bool(first.measuring)
     return (
         f"Over {truths:,} twin experiments, {best} does best under {criterion}, at "
-        f"{with_error(first.expected, first.expected_se)}{paid}; {listing(gaps)}."
+        f"{with_error(first.expected, first.se)}{paid}; {listing(gaps)}."
     )
 
 

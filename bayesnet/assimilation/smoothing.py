@@ -11,7 +11,7 @@ from bayesnet.arrays import NUMPY
 from bayesnet.assimilation import updates
 from bayesnet.assimilation.filtering import Seen, stacked_moments
 from bayesnet.assimilation.setting import Setting
-from bayesnet.progress import Bar, track
+from bayesnet.progress import track, waiting
 
 if TYPE_CHECKING:
     from bayesnet.assimilation.gradients import Gradients
@@ -143,10 +143,8 @@ def by_gradients(stretch: Stretch, gradients: "Gradients", rng: np.random.Genera
         slope[: stretch.edges[1]] += stretch.slope_at_start(adjoints[0], unknowns, gradients)
         return (((unknowns - anchors) ** 2).sum() + (misses**2).sum()) / 2, slope.ravel()
 
-    with Bar("Fitting each member", None) as bar:
+    with waiting("Fitting each member"):
         options = {"maxiter": _MOST_ITERATIONS, "gtol": _TOLERATED_SLOPE / 4, "ftol": 1e-14}
-        found = minimize(
-            cost, start.ravel(), jac=True, method="L-BFGS-B", options=options, callback=lambda _: bar.update(0)
-        )
+        found = minimize(cost, start.ravel(), jac=True, method="L-BFGS-B", options=options)
     is_unsettled = abs(found.jac.reshape(anchors.shape)).max(axis=0) > 10 * _TOLERATED_SLOPE
     return found.x.reshape(anchors.shape), float(is_unsettled.mean())

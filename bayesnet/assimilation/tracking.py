@@ -20,10 +20,10 @@ from bayesnet.assimilation.running import Record, brought_up
 from bayesnet.assimilation.scoring import Contest, Scores
 from bayesnet.assimilation.setting import SMOOTHERS, Method, Setting, taken_so_far
 from bayesnet.assimilation.space import StateSpace
-from bayesnet.errors import BayesnetError, suggestion, whole_number
+from bayesnet.errors import BayesnetError, announce, suggestion, whole_number
 from bayesnet.files import PathLike, output_path
-from bayesnet.progress import track
-from bayesnet.results import Result, announce
+from bayesnet.progress import track, waiting
+from bayesnet.results import Result
 from bayesnet.spec.criteria import named_criterion, outcome_nodes
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.new_rows import with_rows
@@ -54,6 +54,7 @@ def is_controllable(spec: Spec) -> bool:
     return setting.last < len(space.times) - 1 and all(TIME in each.dims for each in space.decisions)
 
 
+@waiting("Opening the filter")
 def open_filter(path: PathLike, *, code_folder: PathLike | None = None) -> "Assimilation":
     """Open what `Assimilation.save` wrote. `code_folder` is where its Python files are, if they have moved."""
     return Assimilation.of(*storage.read(Path(path), None if code_folder is None else Path(code_folder)))
@@ -115,6 +116,7 @@ class Assimilation(Result):
         return [*stocks, *(each.name for each in spec.parameters)]
 
     @cached_property
+    @waiting("Reading the states")
     def states(self) -> xr.Dataset:
         """Each stock and parameter, over `sample` and `time`."""
         return self._series(self._space, self._shown, self.record.history, 0, self.setting)
@@ -164,6 +166,7 @@ class Assimilation(Result):
             raise BayesnetError(f"{time!r} is not a label of time, which has {self._space.spec[TIME].definition}")
         return label
 
+    @waiting("Forecasting")
     @single_threaded()
     def forecast(
         self,
@@ -205,6 +208,7 @@ class Assimilation(Result):
         announce(warnings)
         return values.assign_attrs(warnings=warnings)
 
+    @waiting("Scoring")
     def scores(self, cost: str | None = None, *, since: float | None = None) -> Scores:
         """Of each row's forecast. With `cost`, a formula of one observation's name, of the forecast of that."""
         if not (forecasts := self.record.forecasts):
@@ -227,8 +231,9 @@ class Assimilation(Result):
         """Two specs, by their scores on the same rows."""
         return self.scores(cost, since=since).against(other.scores(cost, since=since))
 
+    @waiting("Taking in the new rows")
     def update(
-        self, rows: Mapping[str, Any] | None = None, *, actions: Mapping[str, Any] | None = None
+        self, data: Mapping[str, Any] | None = None, *, actions: Mapping[str, Any] | None = None
     ) -> "Assimilation":
         """With new rows for some observations, and the decisions that were really taken. This one stays as it is."""
         for name in (
@@ -237,7 +242,7 @@ class Assimilation(Result):
             raise BayesnetError(
                 f"say when '{name}' was that, as in {{{self.now:g}: VALUE}}, or {name}={self.now:g}:VALUE"
             )
-        spec, new, notes = with_rows(self._space.spec, rows or {})
+        spec, new, notes = with_rows(self._space.spec, data or {})
         space = StateSpace(spec)
         setting = Setting(space, self.setting.method, taken_so_far(space, actions, self.setting.taken))
         changes = [int(each.labels[-new[each.node.name] :].min()) for each in setting.gauges if new.get(each.node.name)]
@@ -257,10 +262,11 @@ class Assimilation(Result):
     def can_act(self) -> bool:
         return bool(repeated_decisions(self._space) and self._space.spec.criteria)
 
+    @waiting("Planning")
     @single_threaded()
     def act(
         self,
-        rows: Mapping[str, Any] | None = None,
+        data: Mapping[str, Any] | None = None,
         *,
         actions: Mapping[str, Any] | None = None,
         time: float | None = None,
@@ -269,7 +275,7 @@ class Assimilation(Result):
         discount: float = 0.0,
     ) -> Action:
         """Take in today's rows, plan to the horizon over the ensemble, and give today's action."""
-        state = self.update(rows, actions=actions) if rows or actions else self
+        state = self.update(data, actions=actions) if data or actions else self
         if (label := state.setting.last if time is None else self._label(time)) < state.setting.last:
             raise BayesnetError(f"the data reach time {state.now:g}, so {time:g} is in the past")
         planner = state._planner(criterion, horizon, discount)
@@ -277,7 +283,7 @@ class Assimilation(Result):
         unseen = self.update(actions=actions) if actions else self
         before = (
             acting.planned(unseen._planner(criterion, horizon, discount), unseen.record.history[-1], label)[0]
-            if rows
+            if data
             else None
         )
         table, noted = (
@@ -297,6 +303,7 @@ class Assimilation(Result):
         planner = self._planner(criterion, horizon, discount)
         return Trial(planner, self.record.history[-1], self.setting.last, whole_number("truths", truths, 10))
 
+    @waiting("Comparing the policies")
     @single_threaded()
     def control(
         self,
@@ -313,6 +320,7 @@ class Assimilation(Result):
         found = control.compare(self._trial(criterion, horizon, discount, truths), rule, tune or {}, measure)
         return replace(found, warnings=[*found.warnings, *self.warnings]).announced()
 
+    @waiting("Choosing what to measure")
     @single_threaded()
     def choose_measurements(
         self,
@@ -334,6 +342,7 @@ class Assimilation(Result):
         )
         return replace(found, warnings=[*self.warnings]).announced()
 
+    @waiting("Saving")
     def save(self, path: PathLike) -> Path:
         """Write one netCDF file, which `open_filter` opens. If that fails, an earlier file stays whole."""
         storage.write(self.setting, self.record, path := output_path(path, "a filter", ".nc"))

@@ -4,7 +4,8 @@ Data come divided by their errors' sd, so nothing here depends on their units.
 """
 
 import numpy as np
-from scipy.special import softmax
+
+from bayesnet.weights import effective_size, normalised, systematic
 
 _MOST_MEMBERS_ROTATED = 128
 
@@ -57,16 +58,9 @@ def taper(distance: np.ndarray, radius: float) -> np.ndarray:
     return np.clip(np.where(r <= 1, near, far), 0, 1)
 
 
-def systematic(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """As many positions as there are weights, in order, each about as often as its weight says."""
-    places = (rng.random() + np.arange(len(weights))) / len(weights)
-    return np.minimum(np.searchsorted(np.cumsum(weights), places), len(weights) - 1)
-
-
 def resampled(log_weights: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
     """In random order, and the effective number of members."""
-    weights = softmax(log_weights)
-    return rng.permutation(systematic(weights, rng)), float(1 / (weights @ weights))
+    return rng.permutation(systematic(normalised(log_weights), rng)), float(effective_size(log_weights))
 
 
 def jittered(state: np.ndarray, rng: np.random.Generator) -> np.ndarray:

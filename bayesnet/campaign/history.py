@@ -54,7 +54,7 @@ class Match(Result):
         numbers = self.points.select_dtypes("number")
         return pd.DataFrame({"lower": numbers.min(), "upper": numbers.max()}).rename_axis("parameter")
 
-    def plot(self) -> "Figure":
+    def figure(self) -> "Figure":
         from bayesnet.report import run_figures
 
         return run_figures.space(self.points, self.prior, self.table)

@@ -40,7 +40,7 @@ class Emulation(Result):
             table=check.table, reading=check.reading, notes=notes, validations=validations, warnings=check.warnings
         )
 
-    def plot(self) -> "Figure":
+    def figure(self) -> "Figure":
         from bayesnet.report import run_figures
 
         return run_figures.validation(self.validations)

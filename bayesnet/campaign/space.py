@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from bayesnet.progress import Bar
+from bayesnet.progress import waiting
 from bayesnet.simulation.designs import sobol
 
 _FIRST, _PARTICLES, _MOVES = 4_096, 1_000, 8
@@ -27,7 +27,7 @@ def find_space(
     """Lower the level step by step, and refill each step's survivors by Metropolis moves within it."""
     points = ndtri(np.clip(sobol(_FIRST, dimensions, rng), 1e-9, 1 - 1e-9))
     heights, share, relative_variance, previous, stalls, step = function(points), 1.0, 0.0, np.inf, 0, 1.0
-    with Bar("Finding the space that is left", None) as bar:
+    with waiting("Finding the space that is left"):
         while True:
             level = max(np.quantile(heights, _KEPT, method="lower"), limit)
             level = limit if np.sum(heights <= limit) >= _ENOUGH else level
@@ -44,7 +44,6 @@ def find_space(
             kept = rng.choice(np.flatnonzero(inside), _PARTICLES)
             points, heights = points[kept], heights[kept]
             for _ in range(_MOVES):
-                bar.update(0)
                 # Along the difference of two others, which takes the space's own shape and size.
                 first, second = (points[rng.permutation(_PARTICLES)] for _ in range(2))
                 stride = step * dimensions**-0.5 * rng.lognormal(0, 0.5, (_PARTICLES, 1))

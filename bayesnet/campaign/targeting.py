@@ -55,7 +55,7 @@ class Refinement(Result):
     def settled(self) -> bool:
         return self.chance_best >= _COVERAGE
 
-    def plot(self) -> "Figure":
+    def figure(self) -> "Figure":
         from bayesnet.report import run_figures
 
         return run_figures.contest(self.table, self.criterion)

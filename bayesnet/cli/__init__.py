@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from bayesnet.cli.arguments import parser
 from bayesnet.cli.terminal import printable
 from bayesnet.errors import BayesnetError, BayesnetWarning
+from bayesnet.progress import waiting
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -15,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     try:
         # Each command shows the warnings itself, on top of its results.
-        with warnings.catch_warnings(action="ignore", category=BayesnetWarning):
+        with warnings.catch_warnings(action="ignore", category=BayesnetWarning), waiting("Working"):
             arguments.command(arguments)
     except BayesnetError as error:
         print(printable(str(error)), file=sys.stderr)

@@ -44,7 +44,7 @@ def diff(arguments: Namespace) -> None:
 
     result = bn.diff(arguments.first, arguments.second)
     shown = [
-        tables.of_frame("What changed", result.changes),
+        tables.of_frame("What changed", result.table),
         tables.of_frame("Parameters that moved", result.parameters),
     ]
     shown.append(tables.of_decision_changes(result.decisions))

@@ -1,7 +1,6 @@
 """What each command does. Each imports only what it needs, so that `check` answers at once."""
 
 import os
-import sys
 from argparse import Namespace
 from collections import Counter
 from typing import TYPE_CHECKING, Any
@@ -9,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 from ruamel.yaml import YAML, YAMLError
 
 import bayesnet as bn
-from bayesnet.cli.terminal import printable, say, show, show_warnings
+from bayesnet.cli.terminal import printable, say, show, show_warnings, write
 from bayesnet.cli.values import assignments, listed, number
 from bayesnet.files import output_path
+from bayesnet.progress import tell
 from bayesnet.report.spec_tables import of_elicited
 from bayesnet.spec.criteria import named_criterion
 from bayesnet.spec.nodes import Evidence
@@ -54,7 +54,7 @@ def fit_of(arguments: Namespace) -> "Fit":
     if not _is_saved_fit(arguments) or arguments.set or arguments.scenario:
         diagram = diagram_of(arguments)
         for warning in diagram.warnings if arguments.command is not run else ():
-            print(printable(f"Warning: {warning}"), file=sys.stderr)
+            tell(printable(f"Warning: {warning}"))
         return diagram.fit(**options)
     if options:
         raise bn.BayesnetError(
@@ -90,12 +90,10 @@ def run(arguments: Namespace) -> None:
     os.environ["MPLBACKEND"] = "agg"
     fitted = fit_of(arguments)
     from bayesnet.cli import views
-    from bayesnet.progress import waiting
 
-    with waiting("Deciding, checking and writing the report"):
-        fitted.write(arguments.out)
+    fitted.write(arguments.out)
     if arguments.json:
-        print(fitted.findings.to_json(), end="")
+        write(fitted.findings.to_json())
         return
     views.findings(fitted.findings)
     say(f"Wrote report.html, results.json and fit.nc to {arguments.out} (seed {fitted.seed}).")

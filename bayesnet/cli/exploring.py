@@ -63,6 +63,7 @@ def explore(arguments: Namespace) -> None:
     out = arguments.out and require_new(output_path(arguments.out, "a table of runs", ".csv"))
     runs, under = _ensemble(arguments), {"policy": option_of(arguments.under)}
     goals = {"minimise": arguments.minimise, "maximise": arguments.maximise}
+    few = {} if arguments.search_samples is None else {"samples": arguments.search_samples}
     questions: dict[str, Callable[[Any], Any]] = {
         "discover": lambda text: runs.discover(text, **options_in(arguments, "density", "method"), **under),
         "rank": lambda text: runs.rank_factors(text, **under),
@@ -74,7 +75,7 @@ def explore(arguments: Namespace) -> None:
         "cluster": lambda text: runs.cluster(text, **under),
         "robust": lambda _: runs.robustness(**goals, satisfice=arguments.satisfice),
         "search": lambda _: runs.search(**goals, **under),
-        "optimise": lambda _: runs.optimise(**goals, over=number(arguments.over), **options_in(arguments, "scenarios")),
+        "optimise": lambda _: runs.optimise(**goals, by=number(arguments.by), **few),
         "stress": lambda texts: runs.stress(texts),
         "replay": lambda run: runs.replay(run, **under),
     }
@@ -123,8 +124,8 @@ def add_commands(add: Callable[..., ArgumentParser]) -> None:
     for name in ("minimise", "maximise"):
         wide.add_argument(f"--{name}", action="append", default=[], metavar="OUTCOME", help="default: the criteria")
     wide.add_argument("--satisfice", metavar="CONDITION", help="what is good enough")
-    wide.add_argument("--over", default="mean", help="what to optimise: mean, worst, or a share such as 0.9")
-    wide.add_argument("--scenarios", type=int, help="to optimise on (default: 400)")
+    wide.add_argument("--by", default="mean", help="what to optimise: mean, worst, or a share such as 0.9")
+    wide.add_argument("--search-samples", type=int, metavar="N", help="to optimise on (default: 400)")
     wide.add_argument("--stress", nargs="*", metavar="CONDITION", help="find NaN, and these impossible results")
     wide.add_argument("--replay", type=int, metavar="RUN", help="show every node in one run")
     wide.add_argument("--out", type=Path, metavar="FILE.csv", help="save the table of runs")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import bayesnet as bn
 from bayesnet.cli.commands import diagram_of, options_in
 from bayesnet.cli.terminal import say, show
-from bayesnet.files import output_path, require_new, write_whole
+from bayesnet.files import looks_like_formula, output_path, require_new, write_whole
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _write_runs(table: "pd.DataFrame", path: "Path") -> str:
-    if formulas := [name for name in table.columns if name.startswith(("=", "+", "-", "@"))]:
+    if formulas := list(filter(looks_like_formula, table.columns)):  # with an apostrophe, it could not be read back
         raise bn.BayesnetError(f"a spreadsheet would take the header '{formulas[0]}' for a formula; rename it")
     write_whole(require_new(output_path(path, "a design", ".csv")), table.to_csv(index=False, lineterminator="\n"))
     return f"Wrote {len(table)} runs to {path}."
@@ -43,9 +43,7 @@ def design(arguments: Namespace) -> None:
 
 def _plot(arguments: Namespace, result: Any) -> None:
     if arguments.plot:
-        from bayesnet.report import figures
-
-        figures.save(result.plot(), arguments.plot)
+        bn.plot(result, arguments.plot)
 
 
 def _check_outputs(arguments: Namespace) -> None:

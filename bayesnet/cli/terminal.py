@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from bayesnet import progress
+
 if TYPE_CHECKING:
     from bayesnet.report.spec_tables import Table
 
@@ -18,7 +20,13 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text).encode(encoding, "replace").decode(encoding)
 
 
+def write(text: str) -> None:
+    progress.clear()
+    sys.stdout.write(text)
+
+
 def say(text: str, style: str = "") -> None:
+    progress.clear()
     Console().print(Text(printable(text), style), soft_wrap=True)
 
 

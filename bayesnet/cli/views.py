@@ -9,26 +9,28 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from bayesnet.cli.terminal import say, show, show_warnings
+from bayesnet.cli.terminal import say, show, show_warnings, write
 from bayesnet.decision.comparison import Comparison
 from bayesnet.decision.estimation import Estimate
-from bayesnet.decision.information import Information, Ranking
 from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.sweep import Sweep
+from bayesnet.decision.worth import Information, Ranking
 from bayesnet.errors import BayesnetError
+from bayesnet.exporting import as_json
 from bayesnet.fit import Fit
 from bayesnet.prediction import summarise
 from bayesnet.report import result_tables, tables
-from bayesnet.report.findings import Findings, as_json
-from bayesnet.results import Result, distinct
+from bayesnet.report.findings import Findings
+from bayesnet.results import Answer, ResultFrame, distinct
 
 
 def answer(
     as_data: bool, data: Any, warnings: Iterable[str], shown: Iterable[tables.Table], sentences: Iterable[str]
 ) -> None:
     if as_data:
-        print(as_json(data), end="")
+        write(as_json(data))
         return
+    shown, sentences = list(shown), list(sentences)  # which may take a while, and so comes before any output
     show_warnings(list(warnings))
     notes = {""}
     for table in shown:
@@ -39,7 +41,7 @@ def answer(
         say(sentence, "bold")
 
 
-def _warnings(results: Iterable[Result]) -> list[str]:
+def _warnings(results: Iterable[Answer]) -> list[str]:
     return distinct(each for result in results for each in result.warnings)
 
 
@@ -121,21 +123,20 @@ def information(perfect: list[Information], rankings: list[Ranking], as_data: bo
 
 def results(found: Mapping[str, Any], arguments: Namespace) -> None:
     """Any results and labelled tables, by name, and their figures."""
-    frames = [each for each in found.values() if isinstance(each, pd.DataFrame | xr.DataArray)]
     written = _plotted(found, arguments.plot) if arguments.plot else []
     found = {key: _summary(each) if isinstance(each, xr.DataArray) else each for key, each in found.items()}
-    own = [each for each in found.values() if isinstance(each, Result)]
-    warnings = distinct([*_warnings(own), *(text for each in frames for text in each.attrs["warnings"])])
+    own = [each for each in found.values() if isinstance(each, Answer)]
+    warnings = _warnings(own)
     shown = [table for key, each in found.items() for table in result_tables.of_result(key, each)]
     answer(
         arguments.json, {"warnings": warnings, **found}, warnings, shown, [*(each.headline for each in own), *written]
     )
 
 
-def _summary(samples: xr.DataArray) -> pd.DataFrame:
+def _summary(samples: xr.DataArray) -> ResultFrame:
     table = summarise(samples.assign_coords(batch=("sample", Batches.consecutive(samples.sizes["sample"]).labels)))
-    table.attrs = {"method": "forecast", "of": samples.name}
-    return table
+    headline = f"The forecast of {samples.name}, from {samples.sizes['sample']:,} members."
+    return ResultFrame.holding(table, headline, samples.attrs["warnings"], method="forecast", of=samples.name)
 
 
 def _plotted(found: Mapping[str, Any], path: Path) -> list[str]:

@@ -19,7 +19,7 @@ from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import ErrorCorrelation, Evidence, Function, Node, Observation, Random, Role
+from bayesnet.spec.nodes import Acceptance, ErrorCorrelation, Evidence, Function, Node, Observation, Random, Role
 
 FEWEST_SITES = 128
 _PROBE = "@probe"
@@ -98,6 +98,14 @@ class Part:
     def may_lack_gradient(self) -> bool:
         nodes = [*self.shared, *(node for plan in self.plans for node in plan.order)]
         return any(getattr(each, "may_lack_gradient", False) for node in nodes for each in node.expressions)
+
+    @property
+    def has_thresholds(self) -> bool:
+        return any(isinstance(each, Acceptance) for each in self.evidence)
+
+    @property
+    def has_only_thresholds(self) -> bool:
+        return all(isinstance(each, Acceptance) for each in self.evidence)
 
     @property
     def label(self) -> str:

@@ -48,6 +48,8 @@ def make(family: str, name: str | None = None, options: Mapping[str, Any] | None
             arguments[key] = pt.stack(pt.broadcast_arrays(*arguments[key]), axis=-1)
         elif key in ("lower", "upper") and _is_infinite(arguments[key]):
             arguments[key] = None
+        elif family == "Truncated" and key != "dist" and arguments["dist"].dtype.startswith("int"):
+            arguments[key] = (pt.ceil if key == "lower" else pt.floor)(arguments[key])
     if family == "GenExtreme":
         family, positional, arguments = "CustomDist", [arguments[key] for key in ("mu", "sigma", "xi")], {}
         options |= {"dist": _extreme_draw, "logp": _extreme_logp, "logcdf": _extreme_logcdf}

@@ -1,7 +1,8 @@
 """From the unit cube, in which searches and designs work, to the values of decisions and factors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,3 +30,12 @@ class Axis:
 def points_at(axes: Sequence[Axis], units: np.ndarray) -> np.ndarray:
     """Both are points × axes."""
     return np.column_stack([units[:, :0], *map(Axis.at, axes, units.T)])
+
+
+def evolved(cost: Callable[[np.ndarray], np.ndarray], start: np.ndarray, generations: int, **settings: Any) -> Any:
+    """SciPy's differential evolution in the unit cube. `cost` takes a whole generation, as points × axes."""
+    from scipy.optimize import differential_evolution
+
+    fixed = {"tol": 0, "polish": False, "vectorized": True, "updating": "deferred"}
+    cube = [(0, 1)] * start.shape[1]
+    return differential_evolution(lambda x: cost(x.T), cube, init=start, maxiter=generations, **fixed, **settings)

@@ -19,6 +19,7 @@ from bayesnet.decision.problem import Problem, range_warnings
 from bayesnet.decision.solving import Solution, solve
 from bayesnet.errors import BayesnetError
 from bayesnet.numbers import with_error
+from bayesnet.progress import waiting
 from bayesnet.results import Result
 from bayesnet.spec.nodes import Decision
 
@@ -153,26 +154,28 @@ class Choice(Result):
         worth, by_batch = self.worth(solution.outcomes)
         return float(worth[solution.position]), by_batch[:, solution.position]
 
+    @waiting("Deciding")
     def regret_of(self, values: dict[Decision, float]) -> Figure:
         """How much worse than the best it is to fix some decisions, with the others chosen as well as can be."""
         best, best_by_batch = self._worth_of_best(self.solution)
         worth, by_batch = self._worth_of_best(solve(self.problem.restricted(values)))
         return Figure(best - worth, float(error_from(best_by_batch - by_batch)))
 
+    def _taken_from(self, other: "Choice") -> dict[Decision, float]:
+        """Those of this choice's first decisions that another has made too, as it made them."""
+        chosen = {each.name: value for each, value in other.options.values_at(other.solution.position).items()}
+        return {each: chosen[each.name] for each in self.options.decisions if each.name in chosen}
+
     def allows(self, other: "Choice") -> bool:
         """Whether another choice's first decisions can meet this one's constraints."""
-        chosen = {each.name: value for each, value in other.options.values_at(other.solution.position).items()}
-        decisions = self.options.decisions
-        if self.problem.is_sequential or any(each.name not in chosen for each in decisions):
+        if self.problem.is_sequential or len(shared := self._taken_from(other)) < len(self.options.decisions):
             return True
-        plan = Options.listed(decisions, np.array([[chosen[each.name] for each in decisions]]))
+        plan = Options.listed(list(shared), np.array([list(shared.values())]))
         return bool(allowed(self.problem, plan).mask[0])
 
     def regret_for(self, other: "Choice") -> Figure:
         """What this criterion loses if another choice's first decisions are taken."""
-        chosen = {each.name: value for each, value in other.options.values_at(other.solution.position).items()}
-        shared = {each: chosen[each.name] for each in self.options.decisions if each.name in chosen}
-        if len(shared) == len(self.options.decisions):
+        if len(shared := self._taken_from(other)) == len(self.options.decisions):
             for position in np.flatnonzero((self.options.rows == list(shared.values())).all(axis=1)):
                 return Figure(*(float(each[position]) for each in self.gaps))
         return self.regret_of(shared)
@@ -201,6 +204,7 @@ class Choice(Result):
         return self.policy.table if self.solution.policies else None
 
     @cached_property
+    @waiting("Weighing the options")
     def chance_best(self) -> np.ndarray:
         """That each option, with its policy, has the best expected value once all but chance is known."""
         return chances_of_being_best(self.problem, self.solution)
@@ -223,6 +227,7 @@ class Choice(Result):
         return worth[best] - worth, error_from(by_batch[:, [best]] - by_batch)
 
     @cached_property
+    @waiting("Weighing the options")
     def table(self) -> pd.DataFrame:
         """A row for each option. `lower` and `upper` bound the central 90% of its outcomes."""
         solution = self.solution
@@ -282,6 +287,7 @@ class Choice(Result):
         mean, error = risk.worst_mean(self._distributions, 1 - level)
         return pd.DataFrame({"cvar": self.problem.criterion.sign * mean + 0.0, "se": error}, self.options.index)
 
+    @waiting("Weighing the options")
     def dominance(self) -> pd.DataFrame:
         """Among the leading options. All prefer one that dominates to order 1, and all who shun risk, to order 2."""
         kept, outcomes = self.leading(), self._distributions

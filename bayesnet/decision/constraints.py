@@ -1,5 +1,6 @@
 """Which options the constraints allow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,12 @@ _SEEN_FAILURES = 200  # that a probability should be judged by
 _EQUALITIES = ". If it ties ranges together by an equality, make one of them a submodel of the others"
 
 
+def shortfall_of(constraints: Sequence[Constraint], chances: np.ndarray) -> np.ndarray:
+    """How far each option is from meeting them often enough, from the chance that each holds under it."""
+    needed = np.array([each.probability for each in constraints]).reshape(-1, 1)
+    return np.maximum(needed - chances - 1e-12, 0).sum(axis=0)
+
+
 @dataclass(frozen=True)
 class Allowed:
     """Arrays are constraints × options."""
@@ -25,8 +32,7 @@ class Allowed:
 
     @property
     def shortfall(self) -> np.ndarray:
-        needed = np.array([each.probability for each in self.constraints]).reshape(-1, 1)
-        return np.maximum(needed - self.chances - 1e-12, 0).sum(axis=0)
+        return shortfall_of(self.constraints, self.chances)
 
     @property
     def mask(self) -> np.ndarray:

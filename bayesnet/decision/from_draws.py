@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesnet.decision.information import Information, Ranking, checked_population
 from bayesnet.decision.montecarlo import Batches, domination_warning, is_dominated
 from bayesnet.decision.regression import Regression
 from bayesnet.decision.rules import Rule
+from bayesnet.decision.worth import Information, Ranking, checked_population
 from bayesnet.errors import BayesnetError, SpecError, as_list, suggestion
-from bayesnet.progress import track
+from bayesnet.progress import track, waiting
 from bayesnet.spec.cells import is_missing
 from bayesnet.spec.document import document_of
 from bayesnet.spec.entry import Abandoned, Entry
@@ -80,6 +80,7 @@ def _outcomes(table: Any, role: str, parameters: pd.DataFrame) -> pd.DataFrame:
 class Draws:
     """Rows of parameters with, in the same order, each option's net benefit, or its cost and its effect."""
 
+    @waiting("Reading the draws")
     def __init__(
         self,
         parameters: Any,
@@ -115,6 +116,7 @@ class Draws:
         is_sorted = any(each.abs().sum() == abs(each.sum()) for each in changes)
         self._batches = Batches(np.random.default_rng(0).permutation(labels) if is_sorted else labels)
 
+    @waiting("Valuing information")
     @single_threaded()
     def value_of_information(self, known: str | Sequence[str] | None = None, *, population: float = 1.0) -> Information:
         """Of some columns of the parameters, or with none named, of the outcome itself."""

@@ -1,17 +1,17 @@
 """Search among options that are too many to list: ranges, or a huge grid."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from scipy.optimize import differential_evolution
 from scipy.stats import qmc
 
-from bayesnet.decision.axes import INSIDE, Axis, points_at
+from bayesnet.decision.axes import INSIDE, Axis, evolved, points_at
 from bayesnet.decision.constraints import allowed
 from bayesnet.decision.options import Options
 from bayesnet.decision.problem import MOST_OPTIONS, Problem
 from bayesnet.errors import BayesnetError
-from bayesnet.progress import Bar
+from bayesnet.progress import waiting
 from bayesnet.samples import Sampling
 from bayesnet.spec.nodes import Decision
 
@@ -31,11 +31,12 @@ def _small_values(decisions: Sequence[Decision], sweep: np.ndarray) -> np.ndarra
     return np.where([bool(each.states) for each in decisions], sweep[:48], near)
 
 
+@waiting("Searching the options")
 def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling: Sampling) -> np.ndarray:
     """The best values of the `free` decisions, by differential evolution on fixed samples."""
 
     def cost(unit: np.ndarray) -> np.ndarray:
-        options = Options.combined([held, Options.listed(free, _values(free, unit.T))])
+        options = Options.combined([held, Options.listed(free, _values(free, unit))])
         shortfall = allowed(problem, options).shortfall
         # arcsinh keeps the order and the digits of any score, and leaves room above for what is not allowed.
         return np.where(
@@ -47,21 +48,15 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
     offset, scale = rough.max(), np.ptp(rough) or 1.0
     sweep = np.vstack([sweep, _small_values(free, sweep)])
     sweep = sweep[np.unique(_values(free, sweep), axis=0, return_index=True)[1]]
-    start = np.resize(sweep[np.argsort(cost(sweep.T), kind="stable")], (max(8 * len(free), 10), len(free)))
+    start = np.resize(sweep[np.argsort(cost(sweep), kind="stable")], (max(8 * len(free), 10), len(free)))
     spans = np.array([np.ptp(each.levels()) or 1 for each in free])
 
-    with Bar("Searching the options", None) as bar:
+    def has_settled(intermediate_result: Any) -> bool:
+        population = _values(free, intermediate_result.population)
+        size = np.clip(10 * abs(population).max(axis=0), 1e-4 * spans, spans)  # a range may be far too wide
+        return bool((np.ptp(population, axis=0) <= _PRECISION * min(problem.dearness, 30) * size).all())
 
-        def has_settled(intermediate_result: object) -> bool:
-            bar.update(0)
-            population = _values(free, intermediate_result.population)  # type: ignore[attr-defined]
-            size = np.clip(10 * abs(population).max(axis=0), 1e-4 * spans, spans)  # a range may be far too wide
-            return bool((np.ptp(population, axis=0) <= _PRECISION * min(problem.dearness, 30) * size).all())
-
-        result = differential_evolution(
-            cost, [(0, 1)] * len(free), init=start, maxiter=_MOST_GENERATIONS, tol=0, atol=1e-14, recombination=0.9,
-            polish=False, vectorized=True, updating="deferred", callback=has_settled, rng=0,
-        )  # fmt: skip
+    result = evolved(cost, start, _MOST_GENERATIONS, atol=1e-14, recombination=0.9, callback=has_settled, rng=0)
     if result.nit >= _MOST_GENERATIONS:
         problem.warn("The search among the options had not settled when it stopped: a better one may exist.")
     return _values(free, result.x[None])[0]

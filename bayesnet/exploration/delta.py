@@ -66,5 +66,5 @@ def delta_indices(factors: Mapping[str, np.ndarray], outcome: np.ndarray, batch:
 
     with ThreadPoolExecutor(cores()) as pool:
         rows = list(pool.map(index_of, (np.ascontiguousarray(each) for each in factors.values())))
-    table = pd.DataFrame(rows, pd.Index(factors, name="factor"), ["delta", "delta_se"])
+    table = pd.DataFrame(rows, pd.Index(factors, name="factor"), ["delta", "se"])
     return table.sort_values("delta", ascending=False, kind="stable")

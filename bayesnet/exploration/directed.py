@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesnet.arrays import NUMPY, ROW, Named, evaluate
 from bayesnet.decision.axes import Axis
+from bayesnet.decision.constraints import shortfall_of
 from bayesnet.decision.montecarlo import error_from
 from bayesnet.decision.options import Options
 from bayesnet.errors import BayesnetError, listing
@@ -110,15 +111,15 @@ def extremes(simulator: Simulator, goals: Goals, over: Sequence[str], policy: Ma
 
 def shortfall(limits: Sequence[Constraint], values: Mapping[str, np.ndarray], count: int) -> np.ndarray:
     """How far each policy is from meeting the constraints often enough."""
-    shares = [each.probability - 1e-12 - np.nan_to_num(values[each.name]).mean(axis=0) for each in limits]
-    return sum((np.maximum(each, 0) for each in shares), np.zeros(count))
+    shares = [np.nan_to_num(values[each.name]).mean(axis=0) + np.zeros(count) for each in limits]
+    return shortfall_of(limits, np.reshape(shares, (len(limits), count)))
 
 
 def optimise(
-    ensemble: Ensemble, goals: Goals, explored: Options, over: Measure, runs: np.ndarray, unseen: int, seed: int
+    ensemble: Ensemble, goals: Goals, explored: Options, by: Measure, runs: np.ndarray, unseen: int, seed: int
 ) -> Front:
     """Search on `runs`, and judge what is found on the runs from `unseen` on."""
-    spec, measure = ensemble.simulator.spec, measure_of(over)
+    spec, measure = ensemble.simulator.spec, measure_of(by)
     limits = spec.of_type(Constraint)
     names = list(dict.fromkeys([*(name for name, _ in goals.values()), *(each.name for each in limits)]))
     if not (levers := spec.of_type(Decision, spec.upstream(names))):
@@ -148,16 +149,16 @@ def optimise(
         tables.append(pd.DataFrame(index=options.index))
         shortfalls.append(short)
         for (title, (_, sign)), own in zip(goals.items(), found, strict=True):
-            value, batches = measured(over, own, ensemble.worlds(fresh))
+            value, batches = measured(by, own, ensemble.worlds(fresh))
             tables[-1][title], tables[-1][f"{title}_se"] = sign * value, error_from(batches)
         by_batch.append((value, batches))
-    words = {"mean": "on average", "worst": "at worst"}.get(over) or f"at worst in {over:.0%}"  # type: ignore[arg-type]
+    words = {"mean": "on average", "worst": "at worst"}.get(by) or f"at worst in {by:.0%}"  # type: ignore[arg-type]
     front = Front(
         goals={key: sign for key, (_, sign) in goals.items()},
         points=[chosen[index] for index in range(chosen.count)],
         table=tables[0],
         explored=tables[-1] if len(tables) > 1 else pd.DataFrame(),
-        how=f"{words} {'over' if isinstance(over, str) else 'of'} {len(fresh):,} fresh scenarios",
+        how=f"{words} {'over' if isinstance(by, str) else 'of'} {len(fresh):,} fresh scenarios",
     )
     if len(goals) == 1 and len(tables) > 1 and (usable := (shortfalls[1] == 0) & np.isfinite(by_batch[1][0])).any():
         (ours, our_batches), (theirs, their_batches) = by_batch
@@ -172,7 +173,7 @@ def optimise(
     if shortfalls[0].any():
         front.warnings.append(
             f"On the fresh scenarios, a policy misses a constraint: by up to {shortfalls[0].max():.1%} of them. "
-            "Search on more scenarios."
+            "Search on more samples."
         )
     if tables[0][list(goals)].isna().any(axis=None):
         front.warnings.append("A policy that was found gives NaN in some fresh scenarios; use stress to find where.")

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
-from scipy.optimize import differential_evolution
 from scipy.stats import qmc
 
-from bayesnet.decision.axes import Axis, points_at
+from bayesnet.decision.axes import Axis, evolved, points_at
 from bayesnet.progress import track
 
 # From points × variables to points × objectives, and how far each point is from being allowed.
@@ -36,6 +36,9 @@ class _Archive:
         self.tried.append((units.copy(), scores, np.where(np.isfinite(scores).all(axis=1), shortfall, np.inf)))
         return self.tried[-1][1:]
 
+    def distance(self, measure: Callable, units: np.ndarray) -> np.ndarray:
+        return measure(self.add(units))
+
     def all(self) -> list[np.ndarray]:
         return [np.concatenate(each) for each in zip(*self.tried, strict=True)]
 
@@ -56,6 +59,16 @@ def _spread_out(scores: np.ndarray) -> np.ndarray:
     return np.sort(chosen)
 
 
+def _distance(
+    weights: np.ndarray, best: np.ndarray, scale: np.ndarray, found: tuple[np.ndarray, np.ndarray]
+) -> np.ndarray:
+    """Chebyshev's, which reaches the hollow parts of a front too."""
+    gaps, shortfall = np.nan_to_num((found[0] - best) / scale, nan=0, posinf=0, neginf=0), found[1]
+    return np.where(
+        shortfall > 0, 1e9 * (1 + np.minimum(shortfall, 1e9)), (weights * gaps).max(axis=1) + 1e-3 * gaps.sum(axis=1)
+    )
+
+
 def search(axes: Sequence[Axis], objectives: Objectives, generations: int, size: int, seed: int) -> np.ndarray:
     """The allowed points that none beats, of all that were tried in several directions."""
     rng, archive = np.random.default_rng(seed), _Archive(axes, objectives)
@@ -69,31 +82,12 @@ def search(axes: Sequence[Axis], objectives: Objectives, generations: int, size:
         usable = shortfall == shortfall.min()
         front = scores[usable][not_dominated(scores[usable])]
         best, scale = front.min(axis=0), np.ptp(front if len(front) > 1 else scores[usable], axis=0) + 1e-300
-
-        def distance(
-            found: tuple[np.ndarray, np.ndarray],
-            w: np.ndarray = weights,
-            best: np.ndarray = best,
-            scale: np.ndarray = scale,
-        ) -> np.ndarray:
-            """Chebyshev's, which reaches the hollow parts of a front too."""
-            gaps = np.nan_to_num((found[0] - best) / scale, nan=0, posinf=0, neginf=0)
-            return np.where(
-                found[1] > 0, 1e9 * (1 + np.minimum(found[1], 1e9)), (w * gaps).max(axis=1) + 1e-3 * gaps.sum(axis=1)
-            )
-
-        differential_evolution(
-            lambda points, measure=distance: measure(archive.add(points.T)),
-            [(0, 1)] * len(axes),
-            init=units[np.argsort(distance((scores, shortfall)))[:size]],
-            maxiter=generations if count == 1 else max(generations // 4, 1),
-            tol=0,
-            atol=1e-7,
-            polish=False,
-            vectorized=True,
-            updating="deferred",
-            rng=rng,
+        distance = partial(_distance, weights, best, scale)
+        start, length = (
+            units[np.argsort(distance((scores, shortfall)))[:size]],
+            max(generations // (1 if count == 1 else 4), 1),
         )
+        evolved(partial(archive.distance, distance), start, length, atol=1e-7, rng=rng)
     for _ in range(max(generations // 6, 3) if count > 1 and len(archive.front()) > 1 else 0):
         archive.add(_in_the_gaps(archive.front(), size, rng))
     return points_at(axes, archive.front())

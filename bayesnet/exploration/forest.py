@@ -32,7 +32,7 @@ def importances(cases: Cases) -> tuple[pd.DataFrame, float]:
         shuffled[:, own] = rng.permutation(shuffled[:, own])
         rise = ((forest.predict(shuffled) - outcome[test]) ** 2 - errors) / 2
         rows[name] = max(rise.mean(), 0), rise.std() / np.sqrt(len(rise))
-    table = pd.DataFrame(rows.values(), pd.Index(rows, name="factor"), ["importance", "importance_se"])
+    table = pd.DataFrame(rows.values(), pd.Index(rows, name="factor"), ["importance", "se"])
     return table.sort_values("importance", ascending=False, kind="stable"), float(
         1 - errors.mean() / outcome[test].var()
     )

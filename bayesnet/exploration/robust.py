@@ -16,20 +16,20 @@ from bayesnet.samples import BATCHES
 type Measure = str | float
 
 
-def measure_of(over: Measure) -> Callable[[np.ndarray], np.ndarray]:
+def measure_of(by: Measure) -> Callable[[np.ndarray], np.ndarray]:
     """From losses, as runs × policies, to one for each policy."""
-    if over in ("mean", "worst"):
-        return lambda losses: losses.mean(axis=0) if over == "mean" else losses.max(axis=0)
-    if isinstance(over, float) and 0 < over < 1:
-        return lambda losses: np.quantile(losses, over, axis=0)
-    raise BayesnetError(f"over is 'mean', 'worst' or the share of scenarios to be covered, such as 0.9; not {over!r}")
+    if by in ("mean", "worst"):
+        return lambda losses: losses.mean(axis=0) if by == "mean" else losses.max(axis=0)
+    if isinstance(by, float) and 0 < by < 1:
+        return lambda losses: np.quantile(losses, by, axis=0)
+    raise BayesnetError(f"by is 'mean', 'worst' or the share of scenarios to be covered, such as 0.9; not {by!r}")
 
 
-def measured(over: Measure, losses: np.ndarray, worlds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def measured(by: Measure, losses: np.ndarray, worlds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The measure, and the same in each batch of worlds. A worst case has no standard error."""
-    measure = measure_of(over)
+    measure = measure_of(by)
     by_batch = np.stack([measure(losses[each]) for each in Batches(worlds % BATCHES).members])
-    return measure(losses), by_batch * (np.nan if over == "worst" else 1)
+    return measure(losses), by_batch * (np.nan if by == "worst" else 1)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -69,10 +69,10 @@ def robustness(
     }
     measures |= {} if met is None else {"satisficing": ("mean", -met, -1)}
     table, best = pd.DataFrame(index=options.index), {}
-    for name, (over, own, back) in measures.items():
-        value, by_batch = measured(over, own, worlds)
+    for name, (by, own, back) in measures.items():
+        value, by_batch = measured(by, own, worlds)
         table[name], best[name] = back * value + 0.0, options[int(np.argmin(np.where(allowed, value, np.inf)))]
-        if over != "worst":
+        if by != "worst":
             table[f"{name}_se"] = error_from(by_batch)
     return Robustness(of=of, best=best, table=table if allowed.all() else table.assign(allowed=allowed))
 
@@ -88,7 +88,7 @@ class Front(Result):
     table: pd.DataFrame
     how: str
     explored: pd.DataFrame = field(default_factory=pd.DataFrame)  # the policies that were explored, judged alike
-    gain: float | None = None  # over the best of them
+    gain: float | None = None  # by the best of them
     gain_se: float | None = None
 
     @property

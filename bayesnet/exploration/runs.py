@@ -19,6 +19,7 @@ from bayesnet.exploration.factors import value_nodes
 from bayesnet.exploration.robust import Front, Measure, Robustness
 from bayesnet.exploration.stress import Stress
 from bayesnet.exploration.table import Policy, RunTable
+from bayesnet.progress import waiting
 from bayesnet.results import Result, distinct
 from bayesnet.samples import Simulator
 from bayesnet.spec.criteria import outcome_nodes
@@ -123,6 +124,7 @@ class Runs(RunTable):
     def _under(self, policy: Policy) -> Options:
         return Options.listed(self.options.decisions, self.options.rows[[self._position(policy)]])
 
+    @waiting("Simulating")
     def series(self, node: str, runs: Sequence[int] | None = None, *, policy: Policy = None) -> xr.DataArray:
         """A node or a formula over `run`, `policy` and its own dimensions: in the runs named, or as many as fit."""
         (ensemble, names), options = self._about([node]), self.options if policy is None else self._under(policy)
@@ -148,10 +150,12 @@ class Runs(RunTable):
         lost = [f"{np.count_nonzero(~finite):,} runs give no finite {node}, and were left out."] * (not finite.all())
         return values if finite.all() else values[finite], [*lost, *values.attrs["warnings"]]
 
+    @waiting("Summarising")
     def envelope(self, node: str, *, policy: Policy = None) -> Envelope:
         """The extremes and quantiles of a series. For a condition, its mean is the share of runs at risk."""
         return self._shown(Envelope.of_runs(*self._finite_series(node, policy)))
 
+    @waiting("Grouping the runs")
     def cluster(self, node: str, count: int | None = None, *, by: str = "shape", policy: Policy = None) -> Clusters:
         """Group the runs by how a series behaves."""
         values, warnings = self._finite_series(node, self._position(policy))
@@ -189,6 +193,7 @@ class Runs(RunTable):
         ]
         return [each.name for each in [each for each in free if each.is_range or each.states] or free]
 
+    @waiting("Searching")
     def search(
         self, minimise: Names = (), maximise: Names = (), *, over: Names | None = None, policy: Policy = None
     ) -> Front:
@@ -205,6 +210,7 @@ class Runs(RunTable):
         fixed = {each.name: Named(np.asarray(value)) for each, value in values.items()}
         return directed.extremes(ensemble.simulator, goals, names, fixed, self.seed).announced()
 
+    @waiting("Comparing the policies")
     def robustness(self, minimise: Names = (), maximise: Names = (), *, satisfice: str | None = None) -> Robustness:
         """The policies by their mean, worst case and regret, and by the share of runs in which `satisfice` holds."""
         if len(goals := self._goals(minimise, maximise)[1]) > 1 or self.options.count < 2:
@@ -227,19 +233,21 @@ class Runs(RunTable):
         lost = f"{np.count_nonzero(~finite):,} runs give no finite {text} under some policy, and were left out for all."
         return self._shown(found, *[lost] * (not finite.all()))
 
+    @waiting("Searching")
     def optimise(
-        self, minimise: Names = (), maximise: Names = (), *, over: Measure = "mean", scenarios: int = 400
+        self, minimise: Names = (), maximise: Names = (), *, by: Measure = "mean", samples: int = 400
     ) -> Front:
         """Search the decisions on some of these runs, and judge the result on fresh ones."""
         ensemble, goals = self._goals(minimise, maximise)
-        runs = np.arange(whole_number("scenarios", scenarios, 1))
-        unseen = -(-max(self.runs, scenarios) // ensemble.per_round) * ensemble.per_round
+        runs = np.arange(whole_number("samples", samples, 1))
+        unseen = -(-max(self.runs, samples) // ensemble.per_round) * ensemble.per_round
         return self._shown(
             directed.optimise(
-                replace(ensemble, scheduler=None, checks_step=False), goals, self.options, over, runs, unseen, self.seed
+                replace(ensemble, scheduler=None, checks_step=False), goals, self.options, by, runs, unseen, self.seed
             )
         )
 
+    @waiting("Trying the extremes")
     def stress(self, impossible: Names = ()) -> Stress:
         """Where an outcome is not finite, or one of the `impossible` conditions holds at any time or label."""
         conditions = {text: f"max({text})" if self._is_shaped(text) else text for text in as_list(impossible)}
@@ -269,6 +277,7 @@ class Runs(RunTable):
             raise BayesnetError(f"the runs are numbered from 0 to {self.runs - 1}, so there is no run {run}")
         return run
 
+    @waiting("Simulating")
     def replay(self, run: int, *, policy: Policy = None) -> xr.Dataset:
         """Every node in one run."""
         spec = self._spec

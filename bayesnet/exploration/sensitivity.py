@@ -13,8 +13,10 @@ from bayesnet.errors import BayesnetError, listing, suggestion
 from bayesnet.exploration import variance
 from bayesnet.exploration.delta import delta_indices
 from bayesnet.exploration.factors import Groups, grouped, value_nodes
+from bayesnet.exploration.indices import indices
 from bayesnet.exploration.target import Target
 from bayesnet.progress import track
+from bayesnet.results import ResultFrame
 from bayesnet.samples import SAMPLE, SAMPLES_PER_ROUND, Sampling
 from bayesnet.spec.nodes import Node
 
@@ -97,12 +99,7 @@ def _morris(target: Target, samples: int | None) -> pd.DataFrame:
     return table.sort_values("mu_star", ascending=False, kind="stable")
 
 
-def labelled(table: pd.DataFrame, method: str, title: str, warnings: list[str]) -> pd.DataFrame:
-    table.attrs = {"method": method, "of": title, "warnings": warnings}
-    return table
-
-
-def sensitivity(target: Target, method: str, groups: Groups | None = None, samples: int | None = None) -> pd.DataFrame:
+def sensitivity(target: Target, method: str, groups: Groups | None = None, samples: int | None = None) -> ResultFrame:
     if method not in METHODS:
         raise BayesnetError(f"unknown method '{method}'; {suggestion(method, METHODS)}")
     if groups is not None and method != "sobol":
@@ -111,6 +108,5 @@ def sensitivity(target: Target, method: str, groups: Groups | None = None, sampl
         table = variance.sobol(target, grouped(target.factors, groups), samples)
     else:
         table = {"morris": _morris, "delta": _delta, "budget": variance.budget}[method](target, samples)
-    labelled(table, method, target.title, target.warnings)
-    table.attrs["dependent"] = sum(bool(each.tied) for each in target.factors.values()) > 1
-    return table
+    dependent = sum(bool(each.tied) for each in target.factors.values()) > 1
+    return indices(table, method, target.title, target.warnings, dependent=dependent)

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayesnet.arrays import Named
-from bayesnet.decision.montecarlo import Batches, error_from
+from bayesnet.decision.montecarlo import Batches
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.exploration.factors import value_nodes
+from bayesnet.exploration.indices import weights_in
 from bayesnet.exploration.target import Target
 from bayesnet.exploration.variance import sobol
 from bayesnet.numbers import with_error
@@ -42,10 +43,10 @@ def screen(target: Target, lose: float) -> Screening:
     simulator, table = target.simulator, sobol(target, {name: [name] for name in target.factors})
     single = {each.name for each in value_nodes(simulator.spec, [target.name], target.given) if not each.dims}
     # A dependent factor may add little of its own, and still matter: its first-order index shows that.
-    weight = table[["first", "total"]].max(axis=1).sort_values(kind="stable")
+    weight = weights_in(table).sort_values(kind="stable")
     candidates = [name for name in weight.index[weight <= 2 * lose] if name in single]
     first = simulator.run([*{target.name, *candidates}], target.given)
-    whole, members = target.read(first), Batches(first.batch).members
+    whole, batches = target.read(first), Batches(first.batch)
     medians = {name: np.quantile(first.values[name].data, 0.5, method="nearest") for name in candidates}
 
     def loss(count: int) -> tuple[float, float]:
@@ -53,7 +54,7 @@ def screen(target: Target, lose: float) -> Screening:
         squares = ((target.read(simulator.run([target.name], given)) - whole) ** 2).sum(axis=1) / whole.var(
             axis=0
         ).sum()
-        return float(squares.mean()), float(error_from(np.array([squares[each].mean() for each in members])))
+        return float(squares.mean()), float(batches.error_of_mean(squares))
 
     low, high, lost = 0, len(candidates), (0.0, 0.0)
     while low < high:

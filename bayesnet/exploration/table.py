@@ -17,9 +17,10 @@ from bayesnet.exploration.behaviour import Clusters
 from bayesnet.exploration.cases import Cases
 from bayesnet.exploration.delta import delta_indices
 from bayesnet.exploration.discovery import Scenario, discover
-from bayesnet.exploration.sensitivity import labelled
+from bayesnet.exploration.indices import indices, risk_envelope
 from bayesnet.exploration.stress import located
-from bayesnet.results import Result, announce, distinct
+from bayesnet.progress import waiting
+from bayesnet.results import Result, ResultFrame, distinct
 from bayesnet.samples import BATCHES
 from bayesnet.spec.labels import LabelError, labels_of
 from bayesnet.spec.parser import FormulaError, parse_formula
@@ -41,6 +42,7 @@ class RunTable(Result):
     options: Options = field(default_factory=Options)
 
     @classmethod
+    @waiting("Reading the runs")
     def read(cls, table: Any, outcomes: str | Sequence[str], factors: Sequence[str] | None = None) -> "RunTable":
         """From a file or a data frame with a row for each run. The factors are the other columns, unless named."""
         frame, outcomes = read_draws(table, "runs", as_runs=True), as_list(outcomes)
@@ -192,6 +194,7 @@ class RunTable(Result):
             distinct([*self.warnings, *[f"{lost:,} runs give no finite {title}, and were left out."] * bool(lost)]),
         )
 
+    @waiting("Looking for a scenario")
     def discover(
         self, condition: str | pd.Series, density: float = 0.8, *, method: str = "prim", policy: Policy = None
     ) -> Scenario:
@@ -201,30 +204,33 @@ class RunTable(Result):
         found.warnings = [*found.warnings, *warnings]
         return found.announced()
 
-    def rank_factors(self, outcome: str | pd.Series, *, policy: Policy = None) -> pd.DataFrame:
+    @waiting("Ranking the factors")
+    def rank_factors(self, outcome: str | pd.Series, *, policy: Policy = None) -> ResultFrame:
         """By a random forest."""
         title, cases, warnings = self._asked(outcome, policy)
         table, explained = forest.importances(cases)
         if explained < 0.5:
             warnings.append(f"The forest explains only {max(explained, 0):.0%} of {title}, so the ranking is rough.")
-        announce(warnings)
-        labelled(table, "forest", title, warnings).attrs["explained"] = explained
-        return table
+        return indices(table, "forest", title, warnings, explained=explained).announced()
 
-    def sensitivity(self, outcome: str, *, policy: Policy = None) -> pd.DataFrame:
+    @waiting("Finding what matters")
+    def sensitivity(self, outcome: str, *, policy: Policy = None) -> ResultFrame:
         """Delta indices, which need no more runs and hold for dependent factors."""
         title, cases, warnings = self._asked(outcome, policy)
-        announce(warnings)
-        return labelled(delta_indices(cases.factors, cases.outcome, cases.worlds % BATCHES), "delta", title, warnings)
+        table = delta_indices(cases.factors, cases.outcome, cases.worlds % BATCHES)
+        return indices(table, "delta", title, warnings).announced()
 
-    def risk_envelope(self, outcome: str) -> pd.DataFrame:
+    @waiting("Summarising")
+    def risk_envelope(self, outcome: str) -> ResultFrame:
         """The value that is exceeded in each share of the runs, under each policy."""
         values, shares = self._values(outcome), np.geomspace(max(5 / self.runs, 1e-4), 1, 60)
         curves = np.nanquantile(np.where(np.isfinite(values), values, np.nan), 1 - shares, axis=0)
         names = [self.options.name(each) for each in range(self.options.count)] if values.shape[1] > 1 else [outcome]
-        announce(self.warnings)
-        return labelled(pd.DataFrame(curves, pd.Index(shares, name="share"), names), "risk", outcome, self.warnings)
+        return risk_envelope(
+            pd.DataFrame(curves, pd.Index(shares, name="share"), names), outcome, self.warnings
+        ).announced()
 
+    @waiting("Grouping the runs")
     def representatives(self, count: int = 6, outcomes: Sequence[str] | None = None) -> Clusters:
         """A few runs that stand for all in their outcomes under every policy, each with its share and its factors."""
         names = [name for name in self.outcome_values if name not in self.labels] if outcomes is None else outcomes

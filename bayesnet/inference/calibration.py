@@ -37,6 +37,11 @@ class PartRecord:
     frozen: list[str]
     states: list[dict]
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether fitting it again would need nothing compiled."""
+        return self.sampler.removesuffix(", reweighed") in ("tempering", "exact", "cut")
+
 
 @dataclass
 class Calibration:

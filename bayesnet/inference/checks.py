@@ -169,9 +169,7 @@ def conflict(calibration: Calibration) -> Check:
     """Predict each observation from a fit to the others that share its unknowns."""
     model, rows = calibration.model, {}
     observations = _observations(calibration)
-    sampler = (
-        "auto" if all(each.sampler in ("tempering", "exact", "cut") for each in calibration.records) else "laplace"
-    )
+    sampler = "auto" if all(each.is_quick for each in calibration.records) else "laplace"
     for each in observations if len(observations) <= _MOST_OBSERVATIONS_REFITTED else ():
         informed = model.spec.informed_by(each)
         others = [replace(other, cut=False) for other in calibration.evidence if other is not each]

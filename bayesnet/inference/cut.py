@@ -16,9 +16,9 @@ from bayesnet.compiler.noise import Selection
 from bayesnet.compiler.replay import state_value
 from bayesnet.compiler.worlds import Worlds
 from bayesnet.inference.chains import Chains, Impossible
-from bayesnet.inference.proposals import effective_size, normalised
 from bayesnet.progress import track
 from bayesnet.spec.nodes import Function, Random
+from bayesnet.weights import effective_size, normalised
 
 _PARTICLE = "@particle"
 _PARTICLES = (16, 64, 256)  # in each set, for each try

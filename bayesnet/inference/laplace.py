@@ -5,7 +5,8 @@ import numpy as np
 from bayesnet.compiler.density import Density
 from bayesnet.errors import BayesnetError
 from bayesnet.inference.chains import MOST_PARETO_K, Chains, Impossible, Request, pareto_k
-from bayesnet.inference.proposals import log_prior, log_sum
+from bayesnet.inference.proposals import log_prior
+from bayesnet.weights import log_sum
 
 _STEP = 0.02  # of the differences, in posterior standard deviations
 _MOST_UNKNOWNS = 200

@@ -6,25 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln
 
+from bayesnet.weights import log_sum, normalised
+
 _FREEDOM = 12
 # Wider copies of each component reach the tails and the neighbouring modes that its points missed.
 _WIDTHS, _WIDTH_SHARES = np.array([1.0, 2.5, 12.0]), np.array([0.9, 0.08, 0.02])
 _POINTS_IN_A_FIT = 1_500
-
-
-def log_sum(terms: np.ndarray, axis: int = 0) -> np.ndarray:
-    top = np.maximum(terms.max(axis=axis, keepdims=True), -1e300)
-    with np.errstate(divide="ignore"):
-        return np.log(np.exp(terms - top).sum(axis=axis)) + top.squeeze(axis)
-
-
-def normalised(log_weights: np.ndarray) -> np.ndarray:
-    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
-
-
-def effective_size(log_weights: np.ndarray) -> np.ndarray:
-    return 1 / np.square(normalised(log_weights)).sum(axis=-1)
 
 
 def log_prior(noise: np.ndarray) -> np.ndarray:

@@ -16,7 +16,6 @@ from bayesnet.compiler.pymc_model import sampling_model
 from bayesnet.compiler.tensors import BlackBox
 from bayesnet.errors import BayesnetError
 from bayesnet.inference.chains import Chains, Impossible, Request, convergence_trouble
-from bayesnet.spec.nodes import Acceptance
 
 _TOLERATED_SHARE_DIVERGENT = 0.001
 # Each try is longer and more careful than the last: thinning, and nutpie's settings.
@@ -41,7 +40,7 @@ def _quiet() -> Iterator[None]:
 
 
 def has_gradient(density: Density) -> bool:
-    if any(isinstance(each, Acceptance) for each in density.part.evidence):
+    if density.part.has_thresholds:
         return False
     if not density.part.may_lack_gradient:
         return True
@@ -52,8 +51,19 @@ def has_gradient(density: Density) -> bool:
 
 def sample(density: Density, request: Request, rng: np.random.Generator) -> Chains:
     """Runs longer while the chains have not converged, and says so if they never do."""
+    trial = density(rng.standard_normal((200, density.dimension)))  # also to notice NaN, which NUTS would step around
     with _quiet():
         if not has_gradient(density):
+            if request.sampler == "nuts":
+                raise BayesnetError(
+                    f"NUTS needs a gradient, and {density.part.label} has none (from a NumPy function or a threshold); "
+                    "use sampler='auto'"
+                )
+            if density.part.has_only_thresholds and not np.isfinite(trial).any():
+                raise Impossible(
+                    f"hardly any draws from the prior meet the thresholds of {density.part.label}; raise them, or "
+                    "narrow the priors"
+                )
             name, run = "smc", _smc(density, request)
         elif (model := sampling_model(density.part, density.states)).discrete_value_vars:
             name, run = "nuts with discrete steps", _compound(model, request)
@@ -106,16 +116,22 @@ def _nutpie(model: pm.Model, density: Density, request: Request) -> _Run:
         draws = request.draws * thinning
         with progress.Bar(f"Calibrating to {density.part.label}", request.chains * (draws + settings["tune"])) as bar:
             try:
-                return nutpie.sample(
+                running = nutpie.sample(
                     compiled,
                     draws=draws,
                     chains=request.chains,
                     seed=seed,
+                    blocking=False,  # or Ctrl-C would give the draws so far, as if they were all
                     save_warmup=False,
                     progress_bar=False,
                     progress_callback=lambda chains: bar.update(sum(each.finished_draws for each in chains)),
                     **settings,
                 )
+                try:
+                    return running.wait()
+                except KeyboardInterrupt:
+                    running.cancel()
+                    raise
             except RuntimeError as error:
                 noise = np.random.default_rng(seed).standard_normal((200, density.dimension))
                 if np.isfinite(density(noise)).all():
@@ -126,16 +142,25 @@ def _nutpie(model: pm.Model, density: Density, request: Request) -> _Run:
 
 
 def _compound(model: pm.Model, request: Request) -> _Run:
-    return lambda thinning, settings, seed: pm.sample(
-        request.draws * thinning,
-        tune=2 * settings["tune"],
-        chains=request.chains,
-        cores=1,
-        model=model,
-        random_seed=seed,
-        progressbar=progress.is_shown(),
-        compute_convergence_checks=False,
-    )
+    def run(thinning: int, settings: dict[str, Any], seed: int) -> Any:
+        draws, tune = request.draws * thinning, 2 * settings["tune"]
+        with progress.Bar("Calibrating, with discrete steps", request.chains * (draws + tune)) as bar:
+            trace = pm.sample(
+                draws,
+                tune=tune,
+                chains=request.chains,
+                cores=1,
+                model=model,
+                random_seed=seed,
+                progressbar=False,
+                compute_convergence_checks=False,
+                callback=lambda **_: bar.update(bar.completed + 1),
+            )
+        if bar.completed < request.chains * (draws + tune):  # PyMC takes Ctrl-C as a wish for the draws so far
+            raise KeyboardInterrupt
+        return trace
+
+    return run
 
 
 def _smc(density: Density, request: Request) -> _Run:
@@ -146,6 +171,6 @@ def _smc(density: Density, request: Request) -> _Run:
         cores=1,  # a user's function may not survive being sent to another process
         model=model,
         random_seed=seed,
-        progressbar=progress.is_shown(),
+        progressbar=False,
         compute_convergence_checks=False,
     )

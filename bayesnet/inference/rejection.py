@@ -10,6 +10,8 @@ _MOST_VALUES = 300_000_000  # draws × rows
 
 
 def sample(density: Density, request: Request, rng: np.random.Generator) -> Chains:
+    if not density.part.has_only_thresholds:
+        raise HandOver("it has a likelihood")
     budget = _MOST_VALUES // max(density.part.cells, density.dimension, 20)
     batch = int(np.clip(budget // 200, 1_000, 50_000))
     accepted, log_weights, tried = list[np.ndarray](), list[np.ndarray](), 0

@@ -10,8 +10,8 @@ from bayesnet.compiler.likelihood import Part
 from bayesnet.inference import routing
 from bayesnet.inference.chains import Chains, Impossible, Request
 from bayesnet.inference.evidence import bridge
-from bayesnet.inference.proposals import normalised
 from bayesnet.progress import track
+from bayesnet.weights import normalised, systematic
 
 _MOST_FITS, _MOST_SUMS = 32, 4_096
 
@@ -38,8 +38,7 @@ def sample(part: Part, request: Request, rng: np.random.Generator) -> Chains:
     log_evidence, errors = np.array([chains.log_evidence for _, chains in fits]).T
     probabilities = normalised(log_evidence)
     # Each rival gets its exact share of the draws, to the nearest one.
-    quantiles = (rng.permutation(request.size) + rng.random()) / request.size
-    chosen = np.minimum(np.searchsorted(np.cumsum(probabilities), quantiles), len(fits) - 1)
+    chosen = rng.permutation(systematic(probabilities, rng, request.size))
     values = {name: np.array(each, dtype=float) for name, each in fits[0][1].values.items()}
     for index in np.unique(chosen):
         for name, each in fits[index][1].values.items():

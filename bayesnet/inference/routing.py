@@ -1,16 +1,15 @@
 """Which sampler takes a part, and the hand-over to the next when one cannot vouch for its answer."""
 
+from importlib import import_module
+
 import numpy as np
 
 from bayesnet.compiler.density import Density
-from bayesnet.errors import BayesnetError
-from bayesnet.inference import laplace, rejection, tempering
 from bayesnet.inference.chains import Chains, HandOver, Impossible, Request
-from bayesnet.spec.nodes import Acceptance
 
-SAMPLERS = ("auto", "nuts", "laplace")
-# Without a gradient the alternative is weaker, so tempering is given more to try.
-_MOST_UNKNOWNS, _MOST_UNKNOWNS_WITHOUT_GRADIENT = 16, 40
+# For each value of `sampler`, the modules to try in turn. Each has `sample(density, request, rng)`, and all but the
+# last may raise HandOver. They are imported only when their turn comes, since PyMC takes seconds.
+ROUTES = {"auto": ("rejection", "tempering", "pymc_samplers"), "nuts": ("pymc_samplers",), "laplace": ("laplace",)}
 
 
 def sample(density: Density, request: Request, rng: np.random.Generator) -> Chains:
@@ -26,38 +25,19 @@ def sample(density: Density, request: Request, rng: np.random.Generator) -> Chai
 def _route(density: Density, request: Request, rng: np.random.Generator) -> Chains:
     if not density.dimension:
         return _nothing_to_sample(density, request)
-    if request.sampler == "laplace":
-        return laplace.sample(density, request, rng)
-    if request.sampler == "nuts":
-        from bayesnet.inference import pymc_samplers
-
-        if not pymc_samplers.has_gradient(density):
-            raise BayesnetError(
-                f"NUTS needs a gradient, and {density.part.label} has none (from a NumPy function or a threshold); "
-                "use sampler='auto'"
-            )
-        density(rng.standard_normal((200, density.dimension)))  # to notice NaN, which NUTS would only step around
-        return pymc_samplers.sample(density, request, rng)
-
-    thresholds = [isinstance(each, Acceptance) for each in density.part.evidence]
-    most = _MOST_UNKNOWNS_WITHOUT_GRADIENT if any(thresholds) or density.part.may_lack_gradient else _MOST_UNKNOWNS
-    refusal = HandOver(f"it has {density.dimension} unknowns")
-    for sampler, applies in ((rejection, all(thresholds)), (tempering, density.dimension <= most)):
+    refusal = None
+    for name in ROUTES[request.sampler]:
         try:
-            if applies:
-                return sampler.sample(density, request, rng)
+            chains: Chains = import_module(f"{__package__}.{name}").sample(density, request, rng)
+            break
         except HandOver as reason:
             refusal = reason
-    trial = rng.standard_normal((200, density.dimension))
-    if not np.isfinite(density(trial)).any() and all(thresholds):
-        raise Impossible(f"{refusal} of {density.part.label}; raise them, or narrow the priors")
-
-    from bayesnet.inference import pymc_samplers
-
-    chains = pymc_samplers.sample(density, request, rng)
-    chains.notes.append(f"The quick sampler handed {density.part.label} over to {chains.sampler.upper()}: {refusal}.")
-    if refusal.noise is not None and not chains.warnings:
-        chains.warnings += _missed_regions(density.values(refusal.noise), chains, density.part.label)
+    if refusal and name == ROUTES[request.sampler][-1]:
+        chains.notes.append(
+            f"The quick sampler handed {density.part.label} over to {chains.sampler.upper()}: {refusal}."
+        )
+        if refusal.noise is not None and not chains.warnings:
+            chains.warnings += _missed_regions(density.values(refusal.noise), chains, density.part.label)
     return chains
 
 

@@ -1,22 +1,17 @@
 """Take new rows into a calibration by weighing its draws, where that is as good as fitting again."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from bayesnet.assimilation.updates import systematic
 from bayesnet.compiler.density import Density
 from bayesnet.compiler.likelihood import independent_sets
 from bayesnet.compiler.noise import stream
 from bayesnet.compiler.replay import Model
-from bayesnet.errors import listing
 from bayesnet.inference.calibration import Calibration, keep_sites
 from bayesnet.inference.chains import convergence_trouble
-from bayesnet.inference.proposals import effective_size, normalised
-from bayesnet.results import Result
 from bayesnet.threads import single_threaded
+from bayesnet.weights import effective_size, normalised, systematic
 
 _LEAST_SHARE_EFFECTIVE = 0.4
 
@@ -27,6 +22,8 @@ def reweighed(old: Calibration, model: Model) -> Calibration | str:
     new, posterior = replace(old, model=model, posterior=replace(old.posterior, sites={})), old.posterior
     if any(each.frozen or each.states for each in old.records):
         return "it has cuts or rival models"
+    if any(each.definition != model.spec[each.name].definition for each in old.model.spec.parameters):
+        return "the new rows widen the span from which a length scale has its prior"
     if len(independent_sets(model.spec, new.evidence)) != len(old.records) or any(
         before.interpolates or after.interpolates or Density(before).columns != Density(after).columns
         for before, after in zip(old.parts, new.parts, strict=True)
@@ -50,23 +47,3 @@ def reweighed(old: Calibration, model: Model) -> Calibration | str:
     for part in new.parts:
         keep_sites(new, part)
     return new
-
-
-@dataclass(kw_only=True, repr=False, eq=False)
-class Update(Result):
-    exported = ("changed", "notes", "table")
-
-    fit: Any
-    notes: list[str]
-    table: pd.DataFrame  # for each criterion, the choice before and after
-
-    @property
-    def changed(self) -> list[str]:
-        return list(self.table.index[self.table["before"] != self.table["after"]])
-
-    @property
-    def headline(self) -> str:
-        verdict = (
-            f"The decision changes under {listing(self.changed)}." if self.changed else "The decision does not change."
-        )
-        return " ".join([*self.notes, *[verdict] * bool(len(self.table))])

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.comparison import Comparison
-from bayesnet.decision.information import Ranking
 from bayesnet.decision.options import describe
 from bayesnet.decision.sweep import Sweep
+from bayesnet.decision.worth import Ranking
 from bayesnet.errors import BayesnetError
 from bayesnet.numbers import rounded
 from bayesnet.report.figures import BLUE, GREY, ORANGE, PALETTE, WIDTH, panels_of, styled, titled

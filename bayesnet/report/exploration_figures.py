@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from bayesnet.errors import BayesnetError
 from bayesnet.exploration.behaviour import Clusters, Envelope
 from bayesnet.exploration.discovery import Scenario
+from bayesnet.exploration.indices import tail_of, weights_in
 from bayesnet.exploration.robust import Front, Robustness
 from bayesnet.numbers import percent, rounded
 from bayesnet.report.figures import (
@@ -38,13 +39,13 @@ _BARS = {
 
 @styled()
 def indices(table: pd.DataFrame) -> Figure:
-    method, of = table.attrs.get("method"), table.attrs.get("of")
+    method = table.attrs.get("method")
     if method == "risk":
         return _risk_envelope(table)
     if method not in _BARS:
         raise BayesnetError("this table has no figure of its own")
     columns, meaning = _BARS[method]
-    weight = table[list(columns) if method == "sobol" else [next(iter(columns))]].max(axis=1)
+    weight = weights_in(table)
     shown = table if method == "budget" else table.loc[weight.nlargest(_MOST_BARS).index]
     figure = Figure((WIDTH, 1.2 + (0.14 + 0.1 * len(columns)) * len(shown)))
     axes, rows, height = figure.subplots(), np.arange(len(shown)), 0.75 / len(columns)
@@ -64,22 +65,18 @@ def indices(table: pd.DataFrame) -> Figure:
         axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     if len(columns) > 1:
         figure.legend(loc="outside lower center", ncols=2)
-    top = weight.idxmax()
-    if method == "budget":
-        return titled(figure, f"{percent(shown['share'].max())} of the variance of {of} comes from {top}")
-    return titled(figure, f"{top} matters most to {of}")
+    return titled(figure, table.attrs["headline"])
 
 
 def _risk_envelope(table: pd.DataFrame) -> Figure:
-    figure, tail = Figure((WIDTH, 3.2)), table.iloc[np.searchsorted(table.index, 0.05)]
+    figure, tail = Figure((WIDTH, 3.2)), tail_of(table)
     axes, names = figure.subplots(), tail.index[:: -(-len(tail) // len(PALETTE))]
     lines = [axes.plot(table[name], table.index)[0] for name in names]
     axes.set(xlabel=table.attrs["of"], ylabel="share of runs above this", yscale="log")
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     if len(names) > 1:
         figure.legend(lines, names, loc="outside lower center", ncols=2)
-    ends = " to ".join(dict.fromkeys(rounded(each, abs(each) / 50) for each in (tail.min(), tail.max())))
-    return titled(figure, f"In {percent(float(str(tail.name)))} of the runs, {table.attrs['of']} is above {ends}")
+    return titled(figure, table.attrs["headline"])
 
 
 @styled()

@@ -1,24 +1,22 @@
 """Everything that an analysis found, for the page, the terminal and results.json alike."""
 
-import json
-import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesnet.decision.choice import Choice, Figure
+from bayesnet.decision.choice import Choice
 from bayesnet.decision.comparison import Comparison
-from bayesnet.decision.information import Information, Ranking
 from bayesnet.decision.problem import ON_RANGES
 from bayesnet.decision.sweep import Sweep
+from bayesnet.decision.worth import Information, Ranking
 from bayesnet.emulation.validation import LeaveOneOut
+from bayesnet.exporting import as_json
 from bayesnet.report.advice import Advice, advice_on, advice_on_control
 from bayesnet.report.checklist import checklist
-from bayesnet.results import Check, Result, distinct
+from bayesnet.results import Check, Result, ResultFrame, distinct
 from bayesnet.spec.graph import Spec
 
 RESULTS_FORMAT = 1
@@ -41,7 +39,7 @@ class Findings:
     validations: dict[str, LeaveOneOut]
     provenance: dict
     scenarios: Any  # a result, if the spec has any
-    sensitivity: dict[str, pd.DataFrame]
+    sensitivity: dict[str, ResultFrame]
     exploration: dict[str, Any]
     tracking: dict[str, Any]
     discrepancies: dict[str, pd.DataFrame]
@@ -88,7 +86,7 @@ class Findings:
         results: list[Result] = [*self.choices, *self.information, *self.rankings, *self.sweeps, *self.checks.values()]
         results += [*filter(None, [self.scenarios]), *self.exploration.values(), *self.tracking.values()]
         found = [*self.fit_warnings, *(each for result in results for each in result.warnings)]
-        found += [each for table in self.sensitivity.values() for each in table.attrs["warnings"]]
+        found += [each for table in self.sensitivity.values() for each in table.warnings]
         on_ranges = sorted((each for each in found if each.startswith(ON_RANGES)), key=len)
         found = [each for each in found if each not in on_ranges] + on_ranges[-1:]
         return [*distinct(found), *self.spec.warnings]
@@ -111,7 +109,7 @@ class Findings:
                 "rivals": self.rivals,
                 "checks": self.checks,
                 "scenarios": self.scenarios,
-                "sensitivity": {key: {"of": each.attrs["of"], "table": each} for key, each in self.sensitivity.items()},
+                "sensitivity": self.sensitivity,
                 "exploration": self.exploration,
                 "tracking": self.tracking,
                 "discrepancies": self.discrepancies,
@@ -127,33 +125,3 @@ def risk_of(choice: Choice) -> dict[str, pd.DataFrame] | None:
     if not choice.has_distributions:
         return None
     return {"profile": choice.risk_profile(), "cvar_95": choice.cvar(0.95), "dominance": choice.dominance()}
-
-
-def as_json(value: Any) -> str:
-    return json.dumps(_plain(value), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Result):
-        return {key: _plain(getattr(value, key)) for key in ("warnings", *value.exported)}
-    if isinstance(value, pd.DataFrame):
-        # A decision may have the name of a column, so the row's labels are kept apart from its numbers.
-        if isinstance(value.index, pd.RangeIndex) and not value.index.name:
-            return _plain(value.to_dict("records"))
-        labels = value.index.to_frame(index=False).to_dict("records")
-        return _plain([{"row": label, **row} for label, row in zip(labels, value.to_dict("records"), strict=True)])
-    if isinstance(value, dict):
-        return {str(key): _plain(each) for key, each in value.items()}
-    if isinstance(value, Figure):
-        return value._asdict()
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, xr.Dataset):
-        return {str(name): _plain(each) for name, each in value.items()}
-    if value is pd.NA:
-        return None
-    if isinstance(value, xr.DataArray):
-        return _plain(value.to_dataframe("value")[["value"]] if value.ndim else value.item())
-    if isinstance(value, np.generic | np.ndarray):
-        return _plain(value.tolist())
-    return None if isinstance(value, float) and not math.isfinite(value) else value

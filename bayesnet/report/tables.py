@@ -8,9 +8,9 @@ import pandas as pd
 
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.comparison import Comparison
-from bayesnet.decision.information import Information, Ranking
 from bayesnet.decision.options import shown as shown_value
 from bayesnet.decision.sweep import Sweep
+from bayesnet.decision.worth import Information, Ranking
 from bayesnet.numbers import percent, rounded, with_error
 from bayesnet.report.spec_tables import Table
 from bayesnet.results import Check

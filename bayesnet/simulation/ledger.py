@@ -211,5 +211,4 @@ class Ledger:
 
         if jobs:
             with Bar(f"Running {name}", len(jobs)) as bar:
-                bar.update(0, now=True)
                 pool.run(jobs, keep)

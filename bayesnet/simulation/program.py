@@ -102,9 +102,17 @@ def _digest(path: Path) -> str:
         return file_digest(file, "sha256").hexdigest()
 
 
+def with_imports(path: Path) -> list[Path]:
+    """A Python file, and those beside it that it imports, directly or through others."""
+    found = [path]
+    for each in found:
+        found += {each.parent / name for name in _imported(each)}.difference(found)
+    return found
+
+
 def _imported(path: Path) -> Iterator[str]:
     """The modules and packages beside a Python file that it imports."""
-    if path.suffix != ".py":
+    if path.suffix != ".py" or not path.is_file():
         return
     with suppress(SyntaxError, ValueError):  # running it will say so
         for node in ast.walk(ast.parse(path.read_bytes())):

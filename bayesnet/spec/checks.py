@@ -56,7 +56,9 @@ def _bad_numbers(spec: Spec, node: Node) -> Iterator[Fault]:
         # What a row sets is checked against that row, and a constant may be only a default for it.
         set_in_rows = getattr(node, "given", {})
         known = {
-            k: v for k, v in spec.fixed_values.items() if not any(nx.has_path(spec.graph, g, k) for g in set_in_rows)
+            name: spec.fixed_values[name]
+            for name in node.inputs
+            if name in spec.fixed and not any(nx.has_path(spec.graph, each, name) for each in set_in_rows)
         }
         with np.errstate(all="ignore"):
             for message, _ in node.distribution.complaints(known):
@@ -99,14 +101,13 @@ def doubts(spec: Spec) -> Iterator[Fault]:
         }
 
     evidence = spec.of_type(Evidence)
-    for first, second in combinations(evidence, 2):
-        is_same = first.table == second.table and (first.definition, *first.values) == (
-            second.definition,
-            *second.values,
-        )
-        if first.table and is_same and spec.informed_by(first) & spec.informed_by(second):
+    for first, second in (
+        pair for pair in combinations(evidence, 2) if pair[0].table and pair[0].table == pair[1].table
+    ):
+        is_same = first.definition == second.definition and np.array_equal(first.values, second.values)
+        if is_same and spec.informed_by(first) & spec.informed_by(second):
             yield _fault(second, f"this repeats '{first.name}', so the same data count twice; remove one")
-        if first.table and first.table == second.table and (shared := sorted(chances(first) & chances(second))):
+        if shared := sorted(chances(first) & chances(second)):
             yield _fault(
                 second,
                 f"this and '{first.name}' read one table, but each draws its own {listing(shared)} in every row; "

@@ -68,6 +68,12 @@ class Distribution:
 
         return Distribution(self.name, {key: each(value) for key, value in self.arguments.items()}, self.text)
 
+    def swapped(self, old: "Distribution", new: "Distribution") -> "Distribution":
+        """With another in the place of `old`, which is this one or lies inside its limits."""
+        if self is old:
+            return new
+        return Distribution.of(self.name, **{**self.arguments, "dist": self.arguments["dist"].swapped(old, new)})
+
     def filled(self, xp: Backend, values: Mapping[str, Array], make: Callable[..., Any]) -> dict[str, Any]:
         """The value of each argument. `make(name, **arguments)` builds the distributions among them."""
 

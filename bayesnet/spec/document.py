@@ -44,6 +44,7 @@ class Document:
     lines: list[str] = field(default_factory=list)
     typed: dict[Keys, str] = field(default_factory=dict)  # the text of each value that YAML took for something else
     is_stored: bool = False  # in a saved fit, whose files need no longer be there
+    is_excerpt: bool = False  # of the data, which is too little to take defaults from
     input_digests: dict[str, str] = field(default_factory=dict)  # of every file that was read
     interfaces: dict[str, dict] = field(default_factory=dict)  # of each PyMC module, once its code has been run
     prefix: PurePosixPath = field(default_factory=PurePosixPath)  # a module's folder, from that of the outermost spec

@@ -45,7 +45,7 @@ class Draft:
     flexible: set[str] = field(default_factory=set)  # nodes that may have more dimensions than they declare
     given_draws: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)  # by their source, and by node
     elicited: list[dict] = field(default_factory=list)
-    priors: list[tuple[str, bool, Finisher]] = field(default_factory=list)  # to be fitted; some through others
+    priors: dict[str, tuple[str | None, Finisher]] = field(default_factory=dict)  # to be fitted; some through a node
     whole_checks: list[Finisher] = field(default_factory=list)  # for a spec with no other fault
 
     def is_abandoned(self, name: str) -> bool:

@@ -30,6 +30,7 @@ FROM_MOMENTS: dict[str, dict[str, str]] = {
     "Poisson": {"mu": "mean"},
     "Exponential": {"lam": "1 / mean"},
 }
+_NEAR_ENOUGH = 1e-3
 _SCORES = np.linspace(-7.5, 7.5, 601)
 
 
@@ -72,7 +73,8 @@ def fit_arguments(
     """By least squares on `misses`, from starts that suit values of about this centre and spread in any units."""
     from scipy.optimize import least_squares
 
-    size, ratio = abs(centre) or spread, (abs(centre) / spread) or 1.0
+    size = abs(centre) if abs(centre) > 1e-3 * spread else spread
+    ratio = size / spread
     starts: list[list[Callable[[float], float]]] = []
     for domain in (partial.family.arguments[key] for key in free_arguments(partial)):
         if domain is PROBABILITY:
@@ -91,8 +93,10 @@ def fit_arguments(
         return np.nan_to_num(np.arcsinh(misses(made(steps, start).law(known))), nan=1e3, posinf=1e3, neginf=-1e3)
 
     origin = np.zeros(len(starts))
-    best = sorted(product(*starts), key=lambda start: np.sum(residuals(origin, start) ** 2))[:4]
-    fits = [(least_squares(residuals, origin, args=(start,), xtol=1e-12, ftol=1e-12), start) for start in best]
+    ranked, fits = sorted(product(*starts), key=lambda start: np.sum(residuals(origin, start) ** 2)), list[tuple]()
+    for some in (ranked[:4], ranked[4:16]):  # the best starts can all lie on a plain, as where a scale is next to 0
+        if not fits or min(result.cost for result, _ in fits) > _NEAR_ENOUGH:
+            fits += [(least_squares(residuals, origin, args=(each,), xtol=1e-12, ftol=1e-12), each) for each in some]
     result, start = min(fits, key=lambda each: each[0].cost)
     return made(result.x, start) if result.cost < 1e5 else None
 

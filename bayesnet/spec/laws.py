@@ -277,6 +277,7 @@ class Truncated(Law):
     """Values beyond a limit never occur."""
 
     def __init__(self, base: Law, lower: Array, upper: Array) -> None:
+        lower, upper = (np.ceil(lower), np.floor(upper)) if base.discrete else (lower, upper)
         self.base, self.lower, self.upper, self.discrete = base, lower, upper, base.discrete
         self._below, self._from = base.logcdf(lower - self.discrete), base.logsf(lower - self.discrete)
         self._log_mass = self._log_mass_up_to(upper)

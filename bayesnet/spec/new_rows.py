@@ -23,8 +23,8 @@ def _entry(data: dict, name: str) -> dict:
     return data["observations"][own]
 
 
-def _read_with(spec: Spec, tables: Mapping[str, Any]) -> Spec:
-    document = spec.document.again()
+def _read_with(spec: Spec, tables: Mapping[str, Any], *, is_excerpt: bool = False) -> Spec:
+    document = replace(spec.document.again(), is_excerpt=is_excerpt)
     for name, table in tables.items():
         _entry(document.data, name)["data"] = deepcopy(table)
     return read_spec(
@@ -78,7 +78,7 @@ def with_rows(spec: Spec, tables: Mapping[str, Any]) -> tuple[Spec, dict[str, in
         k: str(Path(v).resolve()) if isinstance(v, str | os.PathLike) else document_of(v, Path(), k).data
         for k, v in tables.items()
     }
-    offered, merged, counts, notes = _read_with(spec, plain), {}, {}, []
+    offered, merged, counts, notes = _read_with(spec, plain, is_excerpt=True), {}, {}, []
     for name in tables:
         (headers, old), (own, rows) = _rows_of(spec, name), _rows_of(offered, name)
         if len(own) != len(headers):

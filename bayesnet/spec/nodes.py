@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Node:
     def expressions(self) -> list[Expression]:
         return []
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         """The nodes that its value is computed from."""
         return _names_in(self.expressions)
@@ -113,7 +114,7 @@ class Unread(Node):
 
     wired: tuple[str, ...]  # the nodes that the module is given
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         return self.wired
 
@@ -178,7 +179,7 @@ class Emulator(Function):
     def cheaper(self) -> str | None:
         return self.simulator.cheaper.get(self.output) if self.name == self.simulator.core(self.output) else None
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         return (*_names_in(self.expressions), *filter(None, [self.cheaper]))
 
@@ -400,7 +401,7 @@ class Study(Rowed, Distributed):
     def cost(self) -> float:
         return self.fixed_cost + self.cost_each * self.size * self.arms
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         return tuple(name for name in self.distribution.names if name != STUDY_SIZE)
 

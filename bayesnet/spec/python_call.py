@@ -12,8 +12,8 @@ import numpy as np
 
 from bayesnet.arrays import Array, Backend
 from bayesnet.errors import BayesnetError, suggestion
-from bayesnet.simulation.program import fingerprint
 from bayesnet.spec.formula import Degree, Formula, any_use_is_nonlinear
+from bayesnet.spec.user_code import run_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class PythonCall:
     function_name: str
     inputs: Mapping[str, Formula]
     vectorized: bool
-    digest: str  # of the file when the spec was loaded
+    digests: Mapping[Path, str]  # of the file and those that it imports, when the spec was loaded
     runs_code = may_lack_gradient = True
 
     @property
@@ -43,21 +43,7 @@ class PythonCall:
 
     @cached_property
     def _module(self) -> ModuleType:
-        if not self.path.is_file() or fingerprint(code := self.path.read_bytes()) != self.digest:
-            raise BayesnetError(
-                f"{self.node}: {self.path} has changed or gone since this spec was loaded; put it back, or fit again"
-            )
-        module = ModuleType(f"bayesnet_user_{self.digest[:12]}")
-        module.__file__ = str(self.path)
-        sys.modules[module.__name__] = module
-        sys.path.insert(0, str(self.path.parent))  # so that it can import the files beside it
-        try:
-            exec(compile(code, self.path, "exec"), vars(module))
-        except Exception as error:
-            raise BayesnetError(f"{self.node}: running {self.path.name} raised {error!r}") from error
-        finally:
-            sys.path.remove(str(self.path.parent))
-        return module
+        return run_file(self.path, self.digests, self.node)
 
     @cached_property
     def function(self) -> Callable[..., Any]:

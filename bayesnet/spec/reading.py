@@ -15,7 +15,7 @@ from bayesnet.spec.entry import Abandoned, Entry, describe
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.labels import check_labels
 from bayesnet.spec.nodes import Block, Computed, Role, Unread
-from bayesnet.spec.sections import SECTIONS, decisions, dependence, modules, pymc_modules
+from bayesnet.spec.sections import SECTIONS, correlations, decisions, given_draws, judgements, modules, pymc_modules
 from bayesnet.spec.sections.coords import read_dims
 
 
@@ -65,7 +65,7 @@ def _build(draft: Draft, root: Entry) -> None:
                     section.build(draft, entry, section.role)
                 except Abandoned:
                     draft.abandoned.add(name)
-    dependence.order_given_draws(draft)
+    given_draws.put_in_order(draft)
     decisions.in_stage_order(draft)
     for name, (along, location, entry) in root.scope.hoisted.items():
         role = Role.CONSTANT if entry.section == "constants" else Role.SUBMODEL
@@ -92,13 +92,13 @@ def _finish(draft: Draft, spec: Spec) -> None:
     faults += list(shapes.settle(sound, draft.wired | draft.flexible))
     sound.forget_structure()
     sound = _sound_part(sound, draft)
-    _run(((name, fit) for name, _, fit in sorted(draft.priors, key=lambda each: each[1])), sound)
+    _run(judgements.in_fitting_order(draft, sound), sound)
     sound.forget_structure()
     faults += [] if spec.document.is_stored else units.check(draft, sound)
     sound = _sound_part(sound, draft)
     _run([*draft.finishers, *draft.last_finishers], sound)
     faults += [*check_labels(sound), *checks.faults(sound)]
-    dependence.correlate(draft, sound)
+    correlations.correlate(draft, sound)
     faults += checks.correlated_chances(sound)
     if not faults and not draft.abandoned:
         faults += checks.idle_cuts(sound)

@@ -59,7 +59,8 @@ def _dim_with_label(spec: Spec, dims: Dims, formula: Formula) -> str:
 
 def _days_between(dates: States) -> np.ndarray:
     try:
-        return np.diff([as_days(read_date(each, day_comes_first(dates.labels))) for each in dates.labels])
+        day_first = day_comes_first(dates.labels)
+        return np.diff([as_days(read_date(each, day_first)) for each in dates.labels])
     except ValueError as error:
         raise ShapeError(str(error)) from None
 

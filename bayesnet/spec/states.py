@@ -110,15 +110,25 @@ class Table:
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.by, *(name for formula in self.formulas for name in formula.names)]))
 
+    @cached_property
+    def _contents(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's number, or 0; and the position of its formula."""
+        position = {formula: index for index, formula in enumerate(self.formulas)}
+        numbers = np.array([0 if each.names else each.evaluate(NUMPY, {}) for each in self.formulas], float)
+        which = np.array([position[each] for each in self.cells.flat])
+        return numbers[which], which.astype(float)
+
     def evaluate(self, xp: Backend, values: Mapping[str, Array]) -> Array:
         cell = xp.number(0)
         for name, states in self.by.items():
             cell = cell * len(states) + states.positions(xp, values[name])
-        result = _take(xp, np.array([0 if f.names else f.evaluate(NUMPY, {}) for f in self.cells.flat], float), cell)
-        for formula in self.formulas:
-            if formula.names:
-                holds_it = _take(xp, np.array([each == formula for each in self.cells.flat], float), cell)
-                result = xp.where(xp.equal(holds_it, 1), formula.evaluate(xp, values), result)
+        result, varying = (
+            _take(xp, self._contents[0], cell),
+            [each for each in enumerate(self.formulas) if each[1].names],
+        )
+        which = _take(xp, self._contents[1], cell) if varying else None
+        for index, formula in varying:
+            result = xp.where(xp.equal(which, index), formula.evaluate(xp, values), result)
         return result
 
     def degree(self, of: Mapping[str, Degree]) -> Degree:

@@ -162,7 +162,8 @@ def _is_unlabelled_total(rows: list[Line]) -> bool:
         return False
     for cells in zip_longest(*(line.cells for line in rows), fillvalue=""):
         with suppress(ValueError):
-            *terms, total = (read_number(each, decimal_marks(cells) or {"."}, True) for each in cells)
+            marks = decimal_marks(cells) or {"."}
+            *terms, total = (read_number(each, marks, True) for each in cells)
             if sum(each > 0 for each in terms) > 1 and math.isclose(
                 sum(each for each in terms if each == each), total, rel_tol=1e-6
             ):

@@ -1,8 +1,10 @@
 """Submodels."""
 
+from pathlib import Path
+
 import numpy as np
 
-from bayesnet.simulation.program import fingerprint
+from bayesnet.simulation.program import fingerprint, with_imports
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Entry
 from bayesnet.spec.formula import Expression, Formula
@@ -93,7 +95,16 @@ def read_function(entry: Entry) -> tuple[str, str]:
     return file, function
 
 
+def digests_of(entry: Entry, file: str) -> dict[Path, str]:
+    """The hashes of a file that has been read, and of those that it imports, as they were when first seen."""
+    document, found = entry.document, {}
+    for path in with_imports(main := document.folder / file):
+        key = document.key_of(str(Path(file).parent / path.relative_to(main.parent)))
+        found[path] = document.code_digests[key] = document.code_digests.get(key) or fingerprint(path.read_bytes())
+    return found
+
+
 def _python_call(entry: Entry) -> PythonCall:
     inputs, (file, function) = read_inputs(entry["inputs"]), read_function(entry["python"])
-    path, digest = entry.document.folder / file, entry.document.code_digests[entry.document.key_of(file)]
-    return PythonCall(str(entry.node), path, function, inputs, entry["vectorized"].value is not False, digest)
+    path, digests = entry.document.folder / file, digests_of(entry, file)
+    return PythonCall(str(entry.node), path, function, inputs, entry["vectorized"].value is not False, digests)

@@ -110,7 +110,7 @@ def _learn_from_span(draft: Draft, over: Entry, part: str) -> None:
         values = [np.ravel(each) for each in seen if each is not None]
         if values and (span := np.ptp(np.concatenate(values))) > 0:
             spec.nodes[name] = replace(spec.nodes[name], distribution=prior(span))  # type: ignore[call-arg]
-        elif not draft.abandoned:
+        elif not (draft.abandoned or spec.document.is_excerpt):
             over.fault(
                 f"no data for {over.node} are given at different values of {over.value}, so its length scale has no "
                 f"default; add 'lengthscale', in the units of {over.value}"

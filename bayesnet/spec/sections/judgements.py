@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import networkx as nx
 import numpy as np
 
 from bayesnet.arrays import DRAW, NUMPY, Named, aligned, evaluate
 from bayesnet.errors import listing
 from bayesnet.spec import elicitation
 from bayesnet.spec.distribution import Distribution
-from bayesnet.spec.draft import Draft
+from bayesnet.spec.draft import Draft, Finisher
 from bayesnet.spec.entry import Entry
 from bayesnet.spec.formula import Formula, weighted_sum
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.laws import Law
-from bayesnet.spec.nodes import Computed, Random
+from bayesnet.spec.nodes import Computed, Distributed, Random
 from bayesnet.spec.parser import combine
+from bayesnet.spec.sections.correlations import mixing_of
 
 _TOLERATED_MISS = 0.15  # standard deviations
 _SAMPLES = 8_192
@@ -50,13 +52,35 @@ def read(draft: Draft, entry: Entry) -> Distribution:
     def fit(spec: Spec) -> None:
         if target and target not in spec.nodes:
             return
-        through = _through(spec, entry, target) if target else None
+        through = _through(draft, spec, entry, target) if target else None
         fitted = [part or _fitted(draft, spec, each, through) for part, each in zip(parts, judgements, strict=True)]
-        spec.nodes[str(entry.node)] = replace(spec[str(entry.node)], distribution=_pooled(fitted, weights))  # type: ignore[call-arg]
+        pooled = _pooled(fitted, weights)
+        for node in spec.of_type(Distributed):  # also the data and studies that see this node without error
+            if entry.node in (node.name, getattr(node, "of_chance", None)):
+                spec.nodes[node.name] = replace(node, distribution=node.distribution.swapped(stand_in, pooled))
 
-    draft.priors.append((str(entry.node), bool(target), fit))
+    draft.priors[str(entry.node)] = target, fit
     written: list = [formula for each in judgements for formula in (*each.stated.values(), *each.partial.expressions)]
-    return Distribution.of("Normal", mu=weighted_sum(0, [1] * len(written), written), sigma=Formula.of_number(1))
+    stand_in = Distribution.of("Normal", mu=weighted_sum(0, [1] * len(written), written), sigma=Formula.of_number(1))
+    return stand_in
+
+
+def in_fitting_order(draft: Draft, spec: Spec) -> list[tuple[str, Finisher]]:
+    """A prior that is stated through a downstream node comes after the others that bear on that node."""
+    needs = nx.DiGraph()
+    needs.add_nodes_from(name for name in draft.priors if name in spec.nodes)
+    for name in list(needs):
+        if (target := draft.priors[name][0]) in spec.nodes:
+            needs.add_edges_from(
+                (each.name, name) for each in spec.upstream([str(target)], [name]) if each.name in needs
+            )
+    groups = nx.condensation(needs)
+    ordered = [sorted(groups.nodes[each]["members"]) for each in nx.topological_sort(groups)]
+    for names in (each for each in ordered if len(each) > 1 and not spec.document.is_stored):
+        draft.declared[names[0]]["of"].fault(
+            f"{listing(names)} are each stated through a node that depends on the others; state one of them directly"
+        )
+    return [(name, draft.priors[name][1]) for names in ordered for name in names]
 
 
 def _judgement(entry: Entry, expert: object, family: Entry) -> _Judgement:
@@ -108,7 +132,7 @@ def _pooled(parts: list[Distribution], weights: np.ndarray) -> Distribution:
     )
 
 
-def _through(spec: Spec, entry: Entry, target: str) -> Callable:
+def _through(draft: Draft, spec: Spec, entry: Entry, target: str) -> Callable:
     """A downstream node's prior samples, as a function of this node's quantile function."""
     from scipy.stats import qmc
 
@@ -123,10 +147,12 @@ def _through(spec: Spec, entry: Entry, target: str) -> Callable:
     if spec.dims[target] or spec.dims[name] or any(each.dims for each in spec.of_type(Random, order)):
         raise entry["of"].fault("quantiles of a downstream node cannot pass through unknowns with dimensions")
     others = [each.name for each in spec.of_type(Random, order)]
-    scores = dict(zip(["", *others], NUMPY.ndtri(qmc.Sobol(1 + len(others), rng=0).random(_SAMPLES)).T, strict=True))
+    normals = NUMPY.ndtri(qmc.Sobol(1 + len(others), rng=0).random(_SAMPLES)).T
+    mixing = mixing_of(draft, [name, *others])
+    scores = dict(zip([name, *others], normals if mixing is None else mixing @ normals, strict=True))
 
     def samples(own: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        values = {name: Named(own(scores[""]), (DRAW,))}
+        values = {name: Named(own(scores[name]), (DRAW,))}
         for each in order:
             if isinstance(each, Random):
                 arrays, dims = aligned(each.inputs, values, noise := Named(scores[each.name], (DRAW,)))

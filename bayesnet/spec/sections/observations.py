@@ -49,7 +49,7 @@ def _observation(draft: Draft, entry: Entry, role: Role) -> Evidence:
         given=given,
         at=rows.at(draft, entry["at"], given),
         cut=bool(entry["cut"].value),
-        correlation=_correlation(draft, entry["correlation"], distribution, rows) if entry["correlation"] else None,
+        correlation=_correlation(draft, entry["correlation"], rows) if entry["correlation"] else None,
     )
     draft.later(entry, lambda spec: _warn_of_unused_columns(draft, spec, entry, rows, node))
     draft.later(entry, lambda spec: _check_values(spec, node.name, rows), last=True)
@@ -72,9 +72,12 @@ def _limit(draft: Draft, entry: Entry, side: str, rows: Rows, given: dict[str, n
     return combine("max(a, b)" if side == "lower" else "min(a, b)", a=limit, b=recorded)
 
 
-def _correlation(draft: Draft, entry: Entry, distribution: Distribution, rows: Rows) -> ErrorCorrelation:
-    if distribution.name != "Normal":
-        raise entry.fault("only normal errors that are neither censored nor truncated can be correlated")
+def _correlation(draft: Draft, entry: Entry, rows: Rows) -> ErrorCorrelation:
+    def require_normal(spec: Spec) -> None:
+        if spec.of_type(Observation, [spec[str(entry.node)]])[0].distribution.name != "Normal":
+            entry.fault("only normal errors that are neither censored nor truncated can be correlated")
+
+    draft.later(entry, require_normal)  # an expert's distribution is not known before
     positions = np.column_stack([rows.beside(each) for each in entry["over"].one_or_more()])
     if not entry["share"] and len(np.unique(positions, axis=0)) < len(positions):
         raise entry["over"].fault(
@@ -137,7 +140,7 @@ def set_decisions(spec: Spec, entry: Entry, node: Evidence) -> None:
             )
         else:
             given[name] = np.full(len(node.values), decision.current)
-    spec.nodes[node.name] = replace(node, given=given)
+    spec.nodes[node.name] = replace(spec[node.name], given=given)  # type: ignore[call-arg]
 
 
 def _warn_of_unused_columns(draft: Draft, spec: Spec, entry: Entry, rows: Rows, node: Evidence) -> None:

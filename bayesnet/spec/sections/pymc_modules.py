@@ -16,7 +16,7 @@ from bayesnet.spec.formula import Degree, Formula, any_use_is_nonlinear
 from bayesnet.spec.nodes import Computed, Factor, Random, Role, Unread
 from bayesnet.spec.python_call import PythonCall
 from bayesnet.spec.sections import coords
-from bayesnet.spec.sections.computed import read_function, read_inputs
+from bayesnet.spec.sections.computed import digests_of, read_function, read_inputs
 from bayesnet.spec.sections.observations import set_decisions
 from bayesnet.spec.states import States
 
@@ -62,9 +62,7 @@ def build(draft: Draft) -> None:
                 key: draft.add_part(Computed, entry, f"input.{key}", Role.SUBMODEL, expression=formula)
                 for key, formula in read_inputs(entry["inputs"]).items()
             }
-            code = PythonCall(
-                name, document.folder / file, function, inputs, True, document.code_digests[document.key_of(file)]
-            )
+            code = PythonCall(name, document.folder / file, function, inputs, True, digests_of(entry, file))
             model = draft.modules[name].pymc = PymcModel(name, code, document.interfaces.get(name))
             if model.interface:
                 _add_nodes(draft, entry, model, model.interface)

@@ -11,7 +11,7 @@ from bayesnet.spec.entry import Entry, describe
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Random, Role
-from bayesnet.spec.sections import dependence, judgements
+from bayesnet.spec.sections import given_draws, judgements
 from bayesnet.spec.sections.branches import by_state, read_branches
 from bayesnet.spec.states import Table
 
@@ -32,7 +32,7 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
         return
     entry.forbid("probs", "by", because="goes only with 'states'")
     if form == "draws":
-        dependence.given_draws(draft, entry)
+        given_draws.build(draft, entry)
         return
     if judgements.is_judged(entry) and form != "range":
         distribution = judgements.read(draft, entry)
