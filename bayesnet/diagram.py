@@ -13,11 +13,12 @@ from bayesnet.files import PathLike, output_path, write_whole
 from bayesnet.progress import waiting
 from bayesnet.simulation.pool import Pool
 from bayesnet.spec.criteria import named_criterion
-from bayesnet.spec.document import Document, document_of, read_document
+from bayesnet.spec.document import Document, document_of
 from bayesnet.spec.foreign import SUFFIXES, read_foreign
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Evidence, Observation
 from bayesnet.spec.reading import read_spec
+from bayesnet.spec.yaml_file import read_document
 
 if TYPE_CHECKING:
     import pandas as pd

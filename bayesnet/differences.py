@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.base import array_stats
 
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.files import PathLike
 from bayesnet.inference import groups, storage
+from bayesnet.inference.diagnostics import arviz
 from bayesnet.progress import waiting
 from bayesnet.results import Result
 
@@ -96,7 +96,7 @@ def _moves(before: xr.DataTree, after: xr.DataTree) -> pd.DataFrame:
     first, second, rows = groups.by_element(before["posterior"]), groups.by_element(after["posterior"]), {}
     for name in (each for each in first if each in second):
         old, new = first[name].to_numpy().astype(float), second[name].to_numpy().astype(float)
-        noise = math.hypot(*(each.std() / np.sqrt(array_stats.ess(each)) if np.ptp(each) else 0 for each in (old, new)))
+        noise = math.hypot(*(each.std() / np.sqrt(arviz().ess(each)) if np.ptp(each) else 0 for each in (old, new)))
         if max(abs(new.mean() - old.mean()), abs(new.std() - old.std()) / 2) > 3.5 * noise:
             rows[name] = (old.mean(), new.mean(), old.std(), new.std())
     columns = ["mean_before", "mean_after", "sd_before", "sd_after"]

@@ -5,36 +5,46 @@ Unknowns are held as normal scores, so that a linear update keeps each within it
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from bayesnet.arrays import DRAW, NUMPY, Array, Backend, Named, Values, aligned, evaluate
 from bayesnet.compiler.layout import Layout
-from bayesnet.compiler.replay import state_value
+from bayesnet.compiler.replay import replay
 from bayesnet.compiler.solving import advance
 from bayesnet.compiler.stepping import WHEN, Stepper
 from bayesnet.errors import BayesnetError
 from bayesnet.spec.dimensions import SUMS, Along, size_of
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Block, Computed, Function, Node, Random, Role
+from bayesnet.spec.nodes import Block, Function, Node, Random, Role
 from bayesnet.spec.system import TIME, Stock, series_of
 
 type Actions = Mapping[str, Named]  # each decision's present value
 
 _QUICK = ("Normal", "LogNormal")
+_QUANTILES_KEPT, _MOST_SCORES_KEPT = 128, 32_768
 _NONE_KEPT = np.zeros(0, dtype=int)
 
 
+@lru_cache(_QUANTILES_KEPT)
+def _quantiles(node: Random, arguments: tuple[float, ...], scores: bytes) -> np.ndarray:
+    """Each plan meets the same few scores at every turn of a search, and most quantile functions are slow."""
+    different, back = np.unique(np.frombuffer(scores), return_inverse=True)
+    known = {name: np.array([each]) for name, each in zip(node.inputs, arguments, strict=True)}
+    return node.distribution.law(known).from_normal(different)[back]
+
+
 def drawn(xp: Backend, node: Random, values: Values, score: Named) -> Named:
+    """For a node with states, their position."""
     arrays, dims = aligned(node.inputs, values, score)
+    scores = score.over(dims)
     if xp is NUMPY and node.distribution.name not in _QUICK and all(np.size(each) == 1 for each in arrays.values()):
-        # Every candidate plan meets the same scores, and most quantile functions are slow.
-        different, back = np.unique(score.over(dims), return_inverse=True)
-        flat = {name: np.ravel(each) for name, each in arrays.items()}
-        return state_value(xp, node, Named(xp.from_normal(node.distribution, flat, different)[back], dims))
-    return state_value(xp, node, Named(xp.from_normal(node.distribution, arrays, score.over(dims)), dims))
+        quantiles = _quantiles if scores.size <= _MOST_SCORES_KEPT else _quantiles.__wrapped__
+        found = quantiles(node, tuple(float(np.ravel(each)[0]) for each in arrays.values()), scores.tobytes())
+        return Named(found.reshape(scores.shape), dims)
+    return Named(xp.from_normal(node.distribution, arrays, scores), dims)
 
 
 def time_reduction(node: Node) -> Along | None:
@@ -144,46 +154,12 @@ class StateSpace:
                 "keep what it needs in a stock"
             )
 
-    def _fixed_at(self, xp: Backend, name: str, label: Any) -> Named:
-        value = self.spec.fixed[name]
-        if TIME not in value.dims:
-            return Named(xp.number(value.data), value.dims)
-        others = tuple(dim for dim in value.dims if dim != TIME)
-        return Named(xp.number(value.over((TIME, *others)))[label], others)
-
-    def _share_of(self, xp: Backend, along: Along, values: Values, label: int) -> Named:
-        """This label's term in a sum over time."""
-        others = {dim: each for dim, each in along.axes.items() if dim != TIME}
-        if along.function == "at":
-            place = dict(zip(along.axes, along.positions, strict=True))
-            weight, rest = float(place.pop(TIME) == label), replace(along, axes=others, positions=tuple(place.values()))
-        else:
-            assert along.function in SUMS
-            weight, rest = replace(along, axes={TIME: along.axes[TIME]}).weights[label], replace(along, axes=others)
-        value = evaluate(xp, rest if others else along.argument, values)
-        return Named(value.data * weight, value.dims)
-
     def present(
         self, xp: Backend, state: Array, label: Any, actions: Actions, names: Sequence[str], start: bool = False
     ) -> Values:
         """Some nodes, and those that they need, at one label. At the `start`, the state holds no stocks yet."""
-        parts, values = self.layout.unpacked(state, {DRAW: -1}), dict(actions)
-        for node in self._start_order if start else self.order(names):
-            if (name := node.name) in self.spec.fixed:
-                values[name] = self._fixed_at(xp, name, label)
-            elif isinstance(node, Random):
-                values[name] = drawn(xp, node, values, parts[name])
-            elif series := series_of(node):
-                stepper, time = Stepper.of(series.system, [name]), Named(xp.number(self.times)[label])
-                if start:
-                    parts |= stepper.start(xp, {each: values[each] for each in stepper.inputs if each in values})
-                values[name] = parts[name, 0] if (name, 0) in parts else stepper.flows(xp, parts, values, time)[name]
-            elif along := time_reduction(node):
-                values[name] = self._share_of(xp, along, values, label)
-            elif name not in values:
-                assert isinstance(node, Computed)
-                values[name] = evaluate(xp, node.expression, values)
-        return values
+        moment = _Moment(self, xp, self.layout.unpacked(state, {DRAW: -1}), label, start)
+        return replay(xp, self._start_order if start else self.order(names), dict(actions), moment, moment.instead)
 
     @cached_property
     def _start_order(self) -> list[Node]:
@@ -229,3 +205,57 @@ class StateSpace:
         """members × the node's own dimensions."""
         axes = self.own_axes(name)
         return np.broadcast_to(NUMPY.number(value.over((DRAW, *axes))), (members, *axes.values()))
+
+
+@dataclass
+class _Moment:
+    """A state at one label, as the source of a replay's unknowns and of all that runs along time."""
+
+    space: StateSpace
+    xp: Backend
+    parts: dict[Any, Named]
+    label: Any
+    is_start: bool
+
+    def random(self, node: Random, values: Values) -> Named:
+        return drawn(self.xp, node, values, self.parts[node.name])
+
+    def function(self, node: Function, arguments: list[Named]) -> Named:
+        raise AssertionError("a state space has refused these")
+
+    def instead(self, node: Node, values: Values) -> Named | None:
+        if (name := node.name) in self.space.spec.fixed:
+            return self._fixed_at(name)
+        if series := series_of(node):
+            if (name, 0) in self.parts and not self.is_start:
+                return self.parts[name, 0]
+            stepper, time = Stepper.of(series.system, [name]), Named(self.xp.number(self.space.times)[self.label])
+            if self.is_start:
+                self.parts |= stepper.start(self.xp, {each: values[each] for each in stepper.inputs if each in values})
+            return self.parts.get((name, 0)) or stepper.flows(self.xp, self.parts, values, time)[name]
+        return self._share_of(along, values) if (along := time_reduction(node)) else None
+
+    def _fixed_at(self, name: str) -> Named:
+        value = self.space.spec.fixed[name]
+        if TIME not in value.dims:
+            return Named(self.xp.number(value.data), value.dims)
+        others = tuple(dim for dim in value.dims if dim != TIME)
+        return Named(self.xp.number(value.over((TIME, *others)))[self.label], others)
+
+    def _share_of(self, along: Along, values: Values) -> Named:
+        """This label's term in a sum over time."""
+        others = {dim: each for dim, each in along.axes.items() if dim != TIME}
+        if along.function == "at":
+            place = dict(zip(along.axes, along.positions, strict=True))
+            weight, rest = (
+                float(place.pop(TIME) == self.label),
+                replace(along, axes=others, positions=tuple(place.values())),
+            )
+        else:
+            assert along.function in SUMS
+            weight, rest = (
+                replace(along, axes={TIME: along.axes[TIME]}).weights[self.label],
+                replace(along, axes=others),
+            )
+        value = evaluate(self.xp, rest if others else along.argument, values)
+        return Named(value.data * weight, value.dims)

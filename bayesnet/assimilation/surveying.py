@@ -1,15 +1,15 @@
 """Choose when, where and how well to measure, through an emulator of the twin experiment."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesnet.assimilation.control import Trial, verdict
 from bayesnet.assimilation.twins import Policy, Schedule
+from bayesnet.emulation.emulator import Emulator
+from bayesnet.emulation.fitting import Wishes
 from bayesnet.errors import BayesnetError
 from bayesnet.progress import track
 from bayesnet.results import Result
@@ -60,8 +60,7 @@ def _least(
     candidates = np.unique(snapped(sobol(2_048, size, rng)), axis=0)
     for turn in track(range(len(tried) + 2 + 2 * size), "Trying designs"):
         if not (waiting := [point for point, loss in tried.items() if np.isnan(loss)]):
-            emulator = _emulator(tried)
-            mean, sd = emulator.predict(candidates, return_std=True)
+            mean, sd = _emulator(tried).moments(candidates)
             fresh = [
                 tuple(each) for each in candidates[np.argsort(mean - (turn % 2) * 2 * sd)] if tuple(each) not in tried
             ]
@@ -69,19 +68,14 @@ def _least(
         for point in waiting[:1]:
             tried[point] = losses(np.array(point))
     points = np.array(list(tried))
-    return points[_emulator(tried).predict(points).argmin()]
+    return points[_emulator(tried).moments(points)[0].argmin()]
 
 
-def _emulator(tried: dict[tuple, float]) -> Any:
-    from sklearn.gaussian_process import GaussianProcessRegressor
-    from sklearn.gaussian_process.kernels import Matern, WhiteKernel
-
+def _emulator(tried: dict[tuple, float]) -> Emulator:
+    """Of the log of the excess loss, which spends its detail near the best."""
     points, losses = np.array(list(tried)), np.array(list(tried.values()))
-    kernel = 1.0 * Matern(np.full(points.shape[1], 0.5), (0.1, 10), nu=2.5) + WhiteKernel(1e-3, (1e-6, 1))
-    with warnings.catch_warnings(action="ignore"):  # of length scales at their limits
-        return GaussianProcessRegressor(kernel, normalize_y=True).fit(
-            points, np.log(losses - losses.min() + 0.1 * losses.std() + 1e-300)
-        )
+    excess = np.log(losses - losses.min() + 0.1 * losses.std() + 1e-300)
+    return Emulator.fit(points, excess, Wishes("matern52", "constant", "none"), np.ones(len(points)))
 
 
 def choose(trial: Trial, name: str, by: str, policy: Callable[[], Policy], others: Sequence[Schedule]) -> Survey:

@@ -58,7 +58,7 @@ def design_points(source: Source, ranges: Mapping[str, Range], made: np.ndarray)
         return made[:0]
     if not len(made):
         points = designs.scaled(designs.METHODS[source.design.method](count, len(ranges), rng), list(ranges.values()))
-        return points[np.sort(np.unique(points, axis=0, return_index=True)[1])]
+        return designs.distinct_rows(points)
     points = designs.scaled(designs.sobol(max(8 * count, 512), len(ranges), rng), list(ranges.values()))
     return points[spread_out(in_unit_cube(ranges, points), count, in_unit_cube(ranges, made))]
 

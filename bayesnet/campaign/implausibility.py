@@ -1,20 +1,19 @@
 """How far each row of data lies from what the model says, at given values of the simulators' parameters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 import numpy as np
 from scipy.special import ndtri
 
 from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW, Named, Values, apply, evaluate, joint_dims
+from bayesnet.compiler.layout import Layout
 from bayesnet.compiler.noise import stream
 from bayesnet.compiler.placing import Placing
 from bayesnet.compiler.replay import Model, replay, stacked
 from bayesnet.compiler.worlds import from_noise
 from bayesnet.errors import BayesnetError
 from bayesnet.inference.groups import has_own_prior
-from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.nodes import Function, Node, Observation, Random, Role, Surface
 
 _MOST_ROWS = 200  # of each observation; a subset rules out less, and never wrongly
@@ -80,16 +79,9 @@ class Implausibility:
         ]
         # With no emulator, the space is that of the parameters that place the data.
         feeding = feeding or [name for each in observations for name in each.expressions[0].names]
-        self.parameters = [
-            node
-            for node in spec.of_type(Random, spec.upstream(feeding))
-            if node in self.shared and (node.is_raw or not node.owner)
-        ]
-        self.shown = [
-            node
-            for node in spec.parameters
-            if node in spec.upstream(feeding) and node in self.shared and not node.owner
-        ]
+        above = dict.fromkeys(filter({*self.shared}.__contains__, spec.upstream(feeding)))
+        self.parameters = [node for node in spec.of_type(Random, above) if node.is_raw or not node.owner]
+        self.shown = [node for node in spec.parameters if node in above and not node.owner]
         if not has_own_prior(spec, feeding):
             raise BayesnetError(
                 "history matching needs priors that can be drawn from, which a PyMC module does not give"
@@ -102,9 +94,9 @@ class Implausibility:
         self.whole = {node.name for each in self.placings.values() for node in each.whole} | {
             n.name for n in self.shared
         }
-        self.columns = _columns({node.name: spec.size(node.name) for node in self.parameters})
+        self.columns = Layout({node.name: spec.axes(spec.dims[node.name]) for node in self.parameters}).rows
         self.dimension = sum(spec.size(node.name) for node in self.parameters)
-        columns = _columns({name: size_of(spec.axes(spec[name].dims)) if name in self.whole else 1 for name in others})
+        columns = Layout({name: spec.axes(spec[name].dims) if name in self.whole else {} for name in others}).rows
         # Their moments are exact, so the implausibility is exact wherever the data depend on them linearly.
         self.repeats = 2 * max(32, 2 * columns[_ERROR].stop)
         half = stream(0, "implausibility").standard_normal((self.repeats // 2, columns[_ERROR].stop))
@@ -183,10 +175,3 @@ class Implausibility:
                 inputs = stacked(NUMPY, arguments, joint_dims(*arguments)).reshape(-1, len(arguments))
                 found.setdefault(name, []).append(rng.permutation(inputs)[:2_000])
         return {name: np.vstack(pieces) for name, pieces in found.items()}
-
-
-def _columns(sizes: Mapping[str, int]) -> dict[str, slice]:
-    return {
-        name: slice(stop - size, stop)
-        for (name, size), stop in zip(sizes.items(), accumulate(sizes.values()), strict=True)
-    }

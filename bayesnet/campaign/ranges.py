@@ -10,7 +10,7 @@ from bayesnet.compiler.posterior import Posterior
 from bayesnet.compiler.replay import Model
 from bayesnet.errors import BayesnetError
 from bayesnet.samples import Sampling
-from bayesnet.simulation.designs import Range
+from bayesnet.simulation.designs import Range, suits_logs
 from bayesnet.spec.nodes import Computed, Decision, Evidence, Role, Study
 from bayesnet.spec.sources import Source
 
@@ -74,13 +74,7 @@ def _found_range(model: Model, source: Source, name: str) -> Range:
         return Range(float(values[0]), float(values[-1]), levels=values.tolist())
     if np.array_equal(values, np.round(values)) and all(each.states for each in decisions):
         return Range(float(lower), float(upper), "whole")
-    is_skewed = (
-        lower > 0
-        and upper > 20 * lower
-        and abs(np.log(median / lower) / np.log(upper / lower) - 0.5) + 0.1
-        < abs((median - lower) / (upper - lower) - 0.5)
-    )
-    if is_skewed:
+    if lower > 0 and suits_logs(lower, upper, median, np.log(median)):
         return Range(float(f"{lower:.3g}"), float(f"{upper:.3g}"), "log")
     # Where the values end just beyond these quantiles, there is a bound, and the range goes right up to it.
     span = upper - lower

@@ -10,7 +10,7 @@ from bayesnet.campaign import experiments
 from bayesnet.campaign.building import build
 from bayesnet.compiler.replay import Model
 from bayesnet.errors import whole_number
-from bayesnet.simulation.designs import Range
+from bayesnet.simulation.designs import Range, distinct_rows
 from bayesnet.simulation.pool import Pool
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.sources import Source
@@ -31,7 +31,7 @@ def as_table(source: Source, ranges: Mapping[str, Range], points: np.ndarray, fi
 
 def _tidied(ranges: Mapping[str, Range], points: np.ndarray) -> np.ndarray:
     tidy = np.column_stack([each.tidy(column) for each, column in zip(ranges.values(), points.T, strict=True)])
-    return tidy[np.sort(np.unique(tidy, axis=0, return_index=True)[1])]
+    return distinct_rows(tidy)
 
 
 def _for_user(source: Source, points: np.ndarray) -> pd.DataFrame:

@@ -5,7 +5,7 @@ and every hierarchy is non-centred.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -20,6 +20,7 @@ from bayesnet.compiler.worlds import from_noise
 from bayesnet.errors import BayesnetError
 from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.nodes import Random
+from bayesnet.threads import mapped
 
 _CELLS_AT_ONCE = 400_000
 
@@ -118,33 +119,38 @@ class Density:
     @cached_property
     def columns(self) -> dict[str, slice]:
         with np.errstate(all="ignore"):
-            return next(self._batches(np.empty((1, 0))))[1].columns
+            return self._replayed(np.empty((1, 0)))[0].columns
 
     @property
     def dimension(self) -> int:
         return max((each.stop for each in self.columns.values()), default=0)
 
-    def _batches(self, noise: np.ndarray) -> Iterator[tuple[slice, FromNoise, Likelihood]]:
-        for which in chunks(self.part, len(noise)):
-            variables = FromNoise(noise[which], states=self.states)
-            yield which, variables, Likelihood(self.part, variables)
+    def _replayed(self, noise: np.ndarray) -> tuple[FromNoise, Likelihood]:
+        variables = FromNoise(noise, states=self.states)
+        return variables, Likelihood(self.part, variables)
+
+    def _in_batches[T](self, work: Callable[[np.ndarray], T], noise: np.ndarray) -> list[T]:
+        batches = [noise[which] for which in chunks(self.part, len(noise))]
+        with np.errstate(all="ignore"):
+            return list(mapped(work, batches, at_once=not self.part.model.spec.has_code))
+
+    def _of_batch(self, noise: np.ndarray) -> tuple[np.ndarray, str | None]:
+        variables, likelihood = self._replayed(noise)
+        terms = log_likelihoods(likelihood)
+        total = np.zeros(len(noise)) + variables.log_prior_of_states + sum(terms.values())
+        # Proposals reach far beyond the prior, where overflow says nothing about the model.
+        is_news = self.undefined is None and (np.isnan(total) & (abs(noise) < 4).all(axis=-1)).any()
+        return total, explain(likelihood, terms) if is_news else None
 
     def __call__(self, noise: np.ndarray) -> np.ndarray:
-        flat = noise.reshape(math.prod(noise.shape[:-1]), noise.shape[-1])
-        total = np.empty(len(flat))
-        with np.errstate(all="ignore"):
-            for which, variables, likelihood in self._batches(flat):
-                terms = log_likelihoods(likelihood)
-                total[which] = variables.log_prior_of_states + sum(terms.values())
-                # Proposals reach far beyond the prior, where overflow says nothing about the model.
-                if self.undefined is None and (np.isnan(total[which]) & (abs(flat[which]) < 4).all(axis=-1)).any():
-                    self.undefined = explain(likelihood, terms)
+        found = self._in_batches(self._of_batch, noise.reshape(math.prod(noise.shape[:-1]), noise.shape[-1]))
+        self.undefined = self.undefined or next((cause for _, cause in found if cause), None)
+        total = np.concatenate([[], *(each for each, _ in found)])
         return np.where(np.isnan(total) | (total == np.inf), -np.inf, total).reshape(noise.shape[:-1])
 
     def values(self, noise: np.ndarray) -> dict[str, np.ndarray]:
         """The unknowns that this noise stands for."""
-        with np.errstate(all="ignore"):
-            pieces = [variables.values for _, variables, _ in self._batches(noise)]
+        pieces = self._in_batches(lambda batch: self._replayed(batch)[0].values, noise)
         return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
     def noise_of(self, draws: Mapping[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
@@ -160,7 +166,7 @@ class Density:
 
     def why_impossible(self, noise: np.ndarray) -> str:
         with np.errstate(all="ignore"):
-            _, _, likelihood = next(self._batches(noise))
+            _, likelihood = self._replayed(noise[next(chunks(self.part, len(noise)))])
             return explain(likelihood, log_likelihoods(likelihood), impossible=True)
 
 

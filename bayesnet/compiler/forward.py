@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, S
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from bayesnet.samples import PLAIN, SAMPLE, Renewal, Sampling, Simulation
 from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.nodes import Computed, Decision, Node, Random, Study
 from bayesnet.spec.system import series_of
-from bayesnet.threads import single_threaded
+from bayesnet.threads import mapped, single_threaded
 
 _CELLS_AT_ONCE = 2**19
 _MOST_CELLS = 500_000_000
@@ -109,27 +110,34 @@ class Forward:
         sizes = {dim: size for dim, size in sizes.items() if dim != SAMPLE and dim not in self.spec.coords}
         _refuse_too_many(samples, sizes, max(map(self.spec.size, names), default=1))
 
-        watch, position = Watch(self.model), 0
-        results: dict[str, Named] = {}
+        watch, results = Watch(self.model), dict[str, Named]()
         steady = self._steady_series(order, given)
-        width = max(2 * sampling.inner, len(order) // 100, 1, *(rows_drawn(self.spec, each) for each in studies))
+        width = max(2 * sampling.inner, len(order) // 25, 1, *(rows_drawn(self.spec, each) for each in studies))
         width *= max((self.spec.size(each.name) for each in order + in_studies if each.name not in steady), default=1)
         chunks = list(self.chunks(sampling.rounds, draws, repeats, repeats * math.prod(sizes.values()) * width))
-        for selection in track(chunks, "Simulating"):
-            count = len(selection.draws) * repeats
-            own = {name: _for_chunk(value, slice(position, position + count), repeats) for name, value in given.items()}
+        starts = accumulate((len(each.draws) * repeats for each in chunks), initial=0)
+        places = [slice(*ends) for ends in pairwise(starts)]
+
+        def simulated(index: int) -> tuple[Values, dict[str, str]]:
+            selection, own = chunks[index], {k: _for_chunk(each, places[index], repeats) for k, each in given.items()}
             values = self.replay(order, own, selection, watch, sampling, steady)
             with np.errstate(all="ignore"):
                 values |= {each.name: study_summaries(Worlds(self, selection, watch), each, given) for each in studies}
             watch.look_ups(order, values)
-            for name in (*names, *[_WEIGHT] * (_WEIGHT in values)):
-                if name not in watch.not_finite and not np.isfinite(values[name].data).all():
-                    watch.not_finite[name] = first_not_finite(order, values, name) or f"'{name}' is not finite"
-                piece = _by_sample(values[name], selection)
+            wanted = (*names, *[_WEIGHT] * (_WEIGHT in values))
+            spoiled = [
+                name for name in wanted if name not in watch.not_finite and not np.isfinite(values[name].data).all()
+            ]
+            causes = {name: first_not_finite(order, values, name) or f"'{name}' is not finite" for name in spoiled}
+            return {name: _by_sample(values[name], selection) for name in wanted}, causes
+
+        found = mapped(simulated, range(len(chunks)), at_once=not self.spec.has_code)
+        for place, (pieces, causes) in zip(track(places, "Simulating"), found, strict=True):
+            watch.not_finite = causes | watch.not_finite
+            for name, piece in pieces.items():
                 if name not in results:
                     results[name] = Named(np.empty((samples, *piece.data.shape[1:])), piece.dims)
-                results[name].data[position : position + count] = piece.data
-            position += count
+                results[name].data[place] = piece.data
         batch = np.tile(np.repeat(self.noise.batch_of_draw[draws], repeats), len(sampling.rounds))
         weights = results.pop(_WEIGHT).data if _WEIGHT in results else None
         is_rough = sampling.thin > 1 or sampling.stressed or sampling.averaged or sampling.renewal

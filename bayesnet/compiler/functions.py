@@ -1,6 +1,7 @@
 """The value of an emulator or a discrepancy in each sample: one function, wherever it is asked."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,21 +31,22 @@ def draw_function(
     point_shape = inputs.shape[2:-1]
     inputs = inputs.reshape(*inputs.shape[:2], math.prod(point_shape), len(arguments))
     frozen, sites = node.name in posterior.frozen, posterior.sites.get(node.name)
-    values = np.empty((len(samples.draws), samples.repeats, inputs.shape[2]))
 
-    blocks, starts = np.unique(samples.draws // BLOCK, return_index=True)
-    for block, start, stop in zip(blocks, starts, [*starts[1:], None], strict=True):
-        here = slice(start, stop)
+    def in_block(here: slice) -> np.ndarray:
         draws = samples.draws[here]
         scales = {name: shared[name].take(DRAW, here) for name in node.shared_parents}
         process = model.process(NUMPY, node, scales, _BATCH)
         if sites:
             at = sites.inputs[draws] if len(sites.inputs) > 1 else sites.inputs
             process = Conditioned(process, at[:, None], values=sites.values[draws, None])
-        rng = stream(noise.seed, "path", node.name, 0 if frozen else samples.round, int(block))
+        rng = stream(noise.seed, "path", node.name, 0 if frozen else samples.round, int(draws[0] // BLOCK))
 
-        def weights(count: int, rng: np.random.Generator = rng, draws: np.ndarray = draws) -> np.ndarray:
+        def weights(count: int) -> np.ndarray:
             return noise.path_weights(rng, 1 if frozen else noise.repeats, count)[draws % BLOCK, : samples.repeats]
 
-        values[here] = evaluate_paths(process, inputs[here] if len(inputs) > 1 else inputs, rng, weights)
+        found = evaluate_paths(process, inputs[here] if len(inputs) > 1 else inputs, rng, weights)
+        return np.broadcast_to(found, (len(draws), samples.repeats, inputs.shape[2]))
+
+    edges = [*np.unique(samples.draws // BLOCK, return_index=True)[1], len(samples.draws)]
+    values = np.concatenate([in_block(slice(*ends)) for ends in pairwise(edges)])
     return Named(values.reshape(*values.shape[:2], *point_shape), (*_BATCH, *point_dims))

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from hashlib import blake2b
+from threading import Lock
 
 import numpy as np
 
@@ -30,18 +31,21 @@ class Memory:
 
     def __init__(self) -> None:
         self._values: OrderedDict[Hashable, Named] = OrderedDict()
-        self._bytes = 0
+        self._bytes, self._lock = 0, Lock()
 
     def __reduce__(self) -> tuple:
         """What it holds need not travel to a cluster."""
         return Memory, ()
 
     def recall(self, key: Hashable, compute: Callable[[], Named]) -> Named:
-        if key in self._values:
-            self._values.move_to_end(key)
-            return self._values[key]
-        value = self._values[key] = compute()
-        self._bytes += value.data.nbytes
-        while self._bytes > _MOST_BYTES:
-            self._bytes -= self._values.popitem(last=False)[1].data.nbytes
+        with self._lock:
+            if key in self._values:
+                self._values.move_to_end(key)
+                return self._values[key]
+        value = compute()
+        with self._lock:
+            self._bytes += value.data.nbytes * (key not in self._values)
+            self._values[key] = value
+            while self._bytes > _MOST_BYTES:
+                self._bytes -= self._values.popitem(last=False)[1].data.nbytes
         return value

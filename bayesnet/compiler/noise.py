@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
+from threading import Lock
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -20,6 +21,7 @@ from bayesnet.spec.dimensions import size_of
 
 BLOCK = 32  # draws whose unknown functions share one set of random features
 _BITS, _MOST_COLUMNS = 30, 256
+_ROUNDS_KEPT, _drawing = 2, Lock()
 _FARTHEST = 6.5  # standard deviations, or one chance in 25 billion
 
 
@@ -59,11 +61,13 @@ class Noise:
         self.repeats = math.ceil(SAMPLES_PER_ROUND / draws)
         self.batch_of_draw = np.arange(draws) * BATCHES // draws
         self._engines: list[qmc.Sobol] = []
-        self._latest: tuple[int, np.ndarray] | None = None
+        self._rounds: dict[int, np.ndarray] = {}  # the latest few
 
     def _uniform(self, round_: int) -> np.ndarray:
         """sources × draws × repeats."""
-        if self._latest is None or self._latest[0] != round_:
+        with _drawing:
+            if round_ in self._rounds:
+                return self._rounds[round_]
             sizes = np.bincount(self.batch_of_draw)
             count = 2 ** math.ceil(math.log2(sizes.max() * self.repeats))
             self._engines = self._engines or [
@@ -78,8 +82,9 @@ class Noise:
                 # A draw's repeats are consecutive points, which are well spread. Which points is left to chance.
                 index = rng.permuted(rng.permutation(np.arange(size * self.repeats).reshape(size, -1)), axis=1)
                 pieces.append(engine.random(count).T[:, index])
-            self._latest = round_, np.concatenate(pieces, axis=1) + 2.0 ** -(_BITS + 1)
-        return self._latest[1]
+            self._rounds = dict(list(self._rounds.items())[1 - _ROUNDS_KEPT :])
+            self._rounds[round_] = np.concatenate(pieces, axis=1) + 2.0 ** -(_BITS + 1)
+            return self._rounds[round_]
 
     def normal(self, source: str, samples: Selection) -> Named:
         axes = self.axes[source]

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from bayesnet.compiler.stepping import WHEN, State, Stepper
 from bayesnet.compiler.tracing import Tracer, Value, cells_of
 from bayesnet.progress import waiting
 from bayesnet.spec.dimensions import Dims
-from bayesnet.threads import cores
+from bayesnet.threads import cores, mapped
 
 _WORTH_A_THREAD = 4_000_000  # operations
 
@@ -103,11 +103,7 @@ class Program:
         if not machine.run.signatures:  # type: ignore[attr-defined]
             with waiting("Preparing the dynamics"):
                 work(0, 0)
-        if threads == 1:
-            work(0, runs)
-        else:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(work, edges, edges[1:]))
+        list(mapped(lambda ends: work(*ends), list(pairwise(edges))))
         found = self.wanted.unpacked(series, {WHEN: len(kept), **sizes})
         for name, each in found.items():
             dims = (WHEN, *(dim for dim in each.dims if dim != WHEN))

@@ -1,6 +1,6 @@
 """The one walk through the graph. What differs between its uses is only where the unknowns come from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,12 +24,19 @@ class Unknowns(Protocol):
     def function(self, node: Function, arguments: list[Named]) -> Named: ...
 
 
-def replay(xp: Backend, order: Sequence[Node], values: Values, unknowns: Unknowns) -> Values:
+type Instead = Callable[[Node, Values], Named | None]  # for a filter, which sees one time at once
+
+
+def replay(
+    xp: Backend, order: Sequence[Node], values: Values, unknowns: Unknowns, instead: Instead | None = None
+) -> Values:
     """Add each node that `values` lacks. Decisions must be there already."""
     for node in order:
         if node.name in values:
             continue
-        if series := series_of(node):
+        if instead and (found := instead(node, values)):
+            values[node.name] = found
+        elif series := series_of(node):
             ready = [
                 each.name
                 for each in order

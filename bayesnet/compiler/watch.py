@@ -78,7 +78,7 @@ class Watch:
 
     def extrapolations(self, during: str) -> list[str]:
         found = []
-        for name, seen in self._seen.items():
+        for name, seen in sorted(self._seen.items()):
             node, axes = self.model.spec[name], self.model.emulators[name].axes
             assert isinstance(node, Surface)
             sizes, shares, lows, highs = map(np.array, zip(*seen, strict=True))

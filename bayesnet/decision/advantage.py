@@ -28,4 +28,5 @@ def compare(
 
 def shares_of(scores: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     winners = scores == scores.max(axis=-1, keepdims=True)
-    return np.average(winners / winners.sum(axis=-1, keepdims=True), axis=0, weights=weights)
+    shares = np.einsum("s,so->o", (1 if weights is None else weights) / winners.sum(axis=-1), winners)
+    return shares / (len(scores) if weights is None else weights.sum())

@@ -1,9 +1,12 @@
 """A diagram of discrete unknowns as tables of probabilities, and sums over them by variable elimination."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from heapq import heappop, heappush
+from itertools import count
 
 import numpy as np
 
@@ -40,19 +43,28 @@ def _product(factors: Sequence[Named]) -> Named:
 
 def contract(factors: Sequence[Named], keep: Collection[str]) -> Named:
     """The factors' product, summed over every dimension but those kept, the cheapest first."""
-    factors, sizes = list(factors), sizes_of(factors)
-    while True:
-        neighbours: dict[str, set[str]] = {}
-        for each in factors:
-            for dim in each.dims:
-                if dim not in keep:
-                    neighbours.setdefault(dim, set()).update(each.dims)
-        if not neighbours:
-            return _product(factors)
-        dim = min(neighbours, key=lambda each: (math.prod(map(sizes.__getitem__, neighbours[each])), each))
-        joined = _product([each for each in factors if dim in each.dims])
-        summed = Named(joined.data.sum(axis=joined.dims.index(dim)), tuple(d for d in joined.dims if d != dim))
-        factors = [*(each for each in factors if dim not in each.dims), summed]
+    sizes, left, holding = sizes_of(factors), dict(enumerate(factors)), defaultdict[str, set[int]](set)
+    for index, each in left.items():
+        for dim in each.dims:
+            holding[dim].add(index)
+
+    def cost(dim: str) -> tuple[int, str]:
+        return math.prod(sizes[each] for each in {d for index in holding[dim] for d in left[index].dims}), dim
+
+    queue, fresh = sorted(cost(dim) for dim in sizes if dim not in keep), count(len(factors))
+    while queue:
+        if not holding[dim := queue[0][1]] or queue[0] != cost(dim):  # summed already, or queued again
+            heappop(queue)
+            continue
+        used, index = sorted(holding[dim]), next(fresh)
+        joined = _product([left.pop(each) for each in used])
+        left[index] = Named(joined.data.sum(axis=joined.dims.index(dim)), tuple(d for d in joined.dims if d != dim))
+        holding[dim].clear()
+        for other in left[index].dims:
+            holding[other] = holding[other].difference(used) | {index}
+        for other in (each for each in left[index].dims if each not in keep):
+            heappush(queue, cost(other))
+    return _product(list(left.values()))
 
 
 @dataclass

@@ -21,7 +21,7 @@ def with_nothing_left(problem: Problem, options: Options, mask: np.ndarray, refi
     for rounds in problem.affordable_rounds(options, 1, 4):
         sampling = Sampling(range(rounds))
         outcomes = problem.sample(options, sampling)
-        scores = np.where(mask, outcomes.scores, -np.inf)
+        scores = outcomes.scores if mask.all() else np.where(mask, outcomes.scores, -np.inf)
         best = scores.max(axis=1)
         if refine:
             best = refining.climb(problem, options, scores.argmax(axis=1), (SAMPLE,), sampling)[1]

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesnet.decision.montecarlo import Batches, error_from, errors_in, is_dominated
+from bayesnet.decision.montecarlo import Batches, by_option, error_from, errors_in, is_dominated
 from bayesnet.samples import BATCHES, Sampling
 
-_TIE_COVERAGE = 0.99
+_TIE_COVERAGE, _CELLS_AT_ONCE = 0.99, 2**16
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,13 @@ class Outcomes:
         )
 
     def mean_of(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> np.ndarray:
-        if self.weights is None:
-            return values[0] + (values[among] - values[0]).mean(axis=0)
-        return (values[among] * self.weights[among]).sum(axis=0) / self.weights[among].sum(axis=0)
+        own = values[among]
+        if self.weights is not None:
+            weights = self.weights[among]
+            return np.einsum("so,so->o", own, np.broadcast_to(weights, own.shape)) / weights.sum(axis=0)
+        # About the first sample, so that a constant comes out exact; and in pieces, so that nothing large is copied.
+        pieces = np.array_split(own, 1 + own.size // _CELLS_AT_ONCE)
+        return values[0] + sum((each - values[0]).sum(axis=0) for each in pieces) / len(own)
 
     def by_batch(self, values: np.ndarray) -> np.ndarray:
         """batches × options. Exact outcomes give the same in each."""
@@ -90,6 +94,12 @@ class Outcomes:
         """levels × options, of the gains."""
         gains = self.gains[among]
         if self.weights is None:
-            return np.sort(gains, axis=0)[np.minimum((levels * len(gains)).astype(int), len(gains) - 1)]
-        weights = np.broadcast_to(self.weights[among], gains.shape)
-        return np.quantile(gains, levels, axis=0, weights=weights, method="inverted_cdf")
+            places = np.minimum((levels * len(gains)).astype(int), len(gains) - 1)
+            return by_option(lambda rows: np.sort(rows)[:, places].T, gains)
+
+        def weighted(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+            return np.quantile(
+                rows, levels, axis=1, weights=np.broadcast_to(weights, rows.shape), method="inverted_cdf"
+            )
+
+        return by_option(weighted, gains, self.weights[among])

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from bayesnet.errors import BayesnetError, suggestion
 from bayesnet.numbers import rounded
 from bayesnet.spec.nodes import Decision
 from bayesnet.spec.states import State
+from bayesnet.trees import leaves
 
 _MOST_LEAVES = 8
 
@@ -107,20 +107,15 @@ def _regions(known: pd.DataFrame, chosen: np.ndarray, weights: np.ndarray) -> li
     """Boxes of the smooth features, in each of which one option is mostly chosen."""
     if not known.shape[1] or not np.ptp(chosen):
         return [([], np.ones(len(chosen), bool))]
-    from sklearn.tree import DecisionTreeClassifier
-
-    # On ranks, since the tree works in single precision.
-    ranks, values, regions = known.rank().to_numpy(), known.to_numpy(), []
-    tree = DecisionTreeClassifier(max_leaf_nodes=_MOST_LEAVES, min_impurity_decrease=3e-4, random_state=0)
-    leaves = tree.fit(ranks, chosen, weights).apply(ranks)
-    for leaf in sorted(np.unique(leaves), key=lambda each: tuple(values[leaves == each].min(axis=0))):
-        inside, limits = leaves == leaf, []
-        path = list(pairwise(tree.decision_path(ranks[inside][:1]).indices))
-        for index, name in enumerate(known):
-            went_left = {tree.tree_.children_left[fork] == to for fork, to in path if tree.tree_.feature[fork] == index}
-            own, grain = values[inside, index], values[:, index].std() / 100
-            if went_left:
-                lower = f"{rounded(own.min(), grain)} ≤ " if False in went_left else ""
-                limits.append(f"{lower}{name}" + (f" ≤ {rounded(own.max(), grain)}" if True in went_left else ""))
+    values, regions = known.to_numpy(), []
+    found = leaves(values, chosen, weights, max_leaf_nodes=_MOST_LEAVES, min_impurity_decrease=3e-4)
+    for inside, box in sorted(found, key=lambda each: tuple(values[each.inside].min(axis=0))):
+        limits = []
+        for column, (lower, upper) in sorted(box.items()):
+            own, grain = values[inside, column], values[:, column].std() / 100
+            start = f"{rounded(own.min(), grain)} ≤ " if np.isfinite(lower) else ""
+            limits.append(
+                f"{start}{known.columns[column]}" + f" ≤ {rounded(own.max(), grain)}" * bool(np.isfinite(upper))
+            )
         regions.append((limits, inside))
     return regions

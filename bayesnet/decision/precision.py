@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from bayesnet.arrays import Named
-from bayesnet.decision.montecarlo import domination_warning, error_from
+from bayesnet.decision.montecarlo import by_option, domination_warning, error_from
 from bayesnet.decision.options import Options, describe
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.problem import Problem
@@ -48,6 +48,11 @@ def _is_mostly_noise(values: np.ndarray, outcomes: Outcomes, rounds: int) -> boo
     return bool((from_noise > 0.6 * batches.error_of_mean(values)).any())
 
 
+def _beyond_and_spread(stressed: np.ndarray, weights: np.ndarray, plain: np.ndarray) -> np.ndarray:
+    excess = stressed - stressed.clip(plain.min(axis=1, keepdims=True), plain.max(axis=1, keepdims=True))
+    return np.array([abs((excess * weights).sum(axis=1)) / weights.sum(), plain.std(axis=1)])
+
+
 def rare_events_matter(problem: Problem, options: Options) -> bool:
     """An event that no sample has met leaves no trace in the standard error, so look for one on purpose."""
     if not any(isinstance(node, Random) and node.name not in problem.simulator.informed for node in problem.upstream):
@@ -67,8 +72,9 @@ def rare_events_matter(problem: Problem, options: Options) -> bool:
             change > 0.01 * plain.stakes + 1e-9 * abs(plain.means)
         )
         # What lies beyond every plain sample can be weighed without the noise of the rest.
-        beyond = abs(stressed.mean_of(stressed.scores - stressed.scores.clip(plain.scores.min(0), plain.scores.max(0))))
-        missed |= beyond > np.maximum(6 * plain.errors, 0.01 * plain.stakes) + 0.002 * plain.scores.std(axis=0)
+        assert stressed.weights is not None
+        beyond, spread = by_option(_beyond_and_spread, stressed.scores, stressed.weights, plain.scores)
+        missed |= beyond > np.maximum(6 * plain.errors, 0.01 * plain.stakes) + 0.002 * spread
         return bool(missed.any() or (plain.dominated & (stressed.errors < 0.5 * plain.errors)).any())
 
 

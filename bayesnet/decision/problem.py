@@ -22,7 +22,7 @@ from bayesnet.spec.system import series_of
 
 MOST_OPTIONS = 5_000
 ON_RANGES = "This averages evenly over the range of"
-_MOST_CELLS, _MOST_ROUNDS, _PLAIN_WORK = 20_000_000, 16, 300
+_MOST_CELLS, _MOST_ROUNDS, _PLAIN_WORK, _LABELS_FOR_FREE = 20_000_000, 16, 300, 12
 
 
 @dataclass
@@ -129,7 +129,8 @@ class Problem:
         return int(np.clip(2 ** np.floor(np.log2(self.dearness) - 2), 1, 32))
 
     def most_rounds(self, options: Options) -> int:
-        return int(np.clip(_MOST_CELLS // (SAMPLES_PER_ROUND * options.count * self.dearness), 1, _MOST_ROUNDS))
+        work = max(self.dearness, max(self.spec.size(each.name) for each in self.upstream) / _LABELS_FOR_FREE)
+        return int(np.clip(_MOST_CELLS // (SAMPLES_PER_ROUND * options.count * work), 1, _MOST_ROUNDS))
 
     def affordable_rounds(self, options: Options, *wanted: int) -> list[int]:
         """Rising numbers of rounds to try, as far as these options allow."""

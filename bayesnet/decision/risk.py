@@ -23,7 +23,10 @@ def with_errors(
 def worst_mean(outcomes: Outcomes, share: float) -> tuple[np.ndarray, np.ndarray]:
     """The mean gain in the worst `share` of outcomes (Rockafellar and Uryasev's form, which splits an atom rightly)."""
     edge = outcomes.quantiles(np.array([share]))
-    below = edge - np.maximum(edge - outcomes.gains, 0) / share
+    below = np.minimum(outcomes.gains, edge)
+    below -= edge  # in place, since it is as large as all the samples
+    below /= share
+    below += edge
     return outcomes.mean_of(below), error_from(outcomes.by_batch(below))
 
 

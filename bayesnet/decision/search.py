@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.stats import qmc
 
 from bayesnet.decision.axes import INSIDE, Axis, evolved, points_at
 from bayesnet.decision.constraints import allowed
@@ -13,6 +12,7 @@ from bayesnet.decision.problem import MOST_OPTIONS, Problem
 from bayesnet.errors import BayesnetError
 from bayesnet.progress import waiting
 from bayesnet.samples import Sampling
+from bayesnet.simulation.designs import sobol
 from bayesnet.spec.nodes import Decision
 
 _MOST_SEPARATE_SEARCHES = 12
@@ -43,7 +43,7 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
             shortfall > 0, 1e3 + shortfall, np.arcsinh((offset - problem.sample(options, sampling).means) / scale)
         )
 
-    sweep = qmc.Sobol(len(free), rng=0).random(2 ** int(np.ceil(np.log2(48 * len(free)))))
+    sweep = sobol(2 ** int(np.ceil(np.log2(48 * len(free)))), len(free), 0)
     rough = problem.sample(Options.combined([held, Options.listed(free, _values(free, sweep[:16]))]), sampling).means
     offset, scale = rough.max(), np.ptp(rough) or 1.0
     sweep = np.vstack([sweep, _small_values(free, sweep)])

@@ -8,7 +8,7 @@ import numpy as np
 from bayesnet.arrays import NUMPY, Array, Backend
 from bayesnet.emulation import solutions
 from bayesnet.emulation.fitting import Wishes, choose, cross_validated_variance, honest_variance
-from bayesnet.emulation.kriging import LEAST_NUGGET, Form, Kriging
+from bayesnet.emulation.kriging import LEAST_NUGGET, Kriging
 from bayesnet.emulation.processes import Features, Points, Process, fourier_features
 from bayesnet.emulation.runs import Axes, Runs, spread_out, trend_basis
 from bayesnet.emulation.validation import LeaveOneOut
@@ -100,16 +100,20 @@ class Emulator:
         return solutions.Sparse(self.kernel, *terms, terms[0][spread_out(terms[0], self.settings.anchors)])
 
     @cached_property
+    def _exact(self) -> solutions.Exact:
+        scaled, *terms = self._terms_of_runs()
+        return solutions.Exact(self.kernel.correlation(NUMPY, scaled, scaled), *terms)
+
+    @cached_property
     def solution(self) -> solutions.Solution:
-        return self._sparse.solution if self.settings.anchors else solutions.exact(self.kernel, *self._terms_of_runs())
+        return self._sparse.solution if self.settings.anchors else self._exact.solution(self._terms_of_runs()[0])
 
     @cached_property
     def left_out(self) -> tuple[np.ndarray, np.ndarray]:
         """The error in predicting each run from the others, and its share of the process's variance."""
         settings = self.settings
         if not settings.anchors:
-            logs = np.log([*settings.lengthscales, settings.nugget])
-            return Kriging(self.runs, Form(settings.kernel, settings.trend, settings.guided), logs).left_out()
+            return self._exact.left_out()
         errors, doubt, beyond = self._sparse.left_out
         return errors, doubt + beyond + (settings.roughness or settings.nugget * self.runs.noise)
 

@@ -1,13 +1,13 @@
 """The restricted likelihood of a Gaussian process on some runs, and the length scales and nugget that maximise it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 
 from bayesnet.arrays import NUMPY
 from bayesnet.emulation.runs import Runs, trend_basis
+from bayesnet.emulation.solutions import Exact
 from bayesnet.kernels import KERNELS, distance
 
 LEAST_NUGGET = 1e-12
@@ -29,8 +29,8 @@ def typical_log_lengthscale(runs: Runs) -> float:
     return float(np.log(0.7 * max(runs.axes.varying.sum(), 1) ** 0.5))
 
 
-class Kriging:
-    """Generalised least squares, with the trend's coefficients and the variance profiled out."""
+class Kriging(Exact):
+    """With the trend's coefficients and the variance profiled out."""
 
     def __init__(self, runs: Runs, form: Form, logs: np.ndarray) -> None:
         """`logs` are those of the length scales, and last that of the nugget."""
@@ -38,15 +38,11 @@ class Kriging:
         self.scaled, self.nugget = runs.inputs / np.exp(logs[:-1]), float(np.exp(logs[-1]))
         self.distance = distance(NUMPY, self.scaled, self.scaled)
         self.correlation = KERNELS[form.kernel].of_distance(NUMPY, self.distance)
-        covariance = self.correlation.copy()
-        covariance.flat[:: len(runs) + 1] += self.nugget * runs.noise + LEAST_NUGGET
-        self.factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
         basis = trend_basis(NUMPY, runs.inputs, runs.trend_directions(form.trend, form.guided))
-        self.trend_span, triangle = np.linalg.qr(self._whiten(basis))
-        self.residual = self._detrended(runs.outputs)
+        super().__init__(self.correlation, basis, runs.outputs, self.nugget * runs.noise + LEAST_NUGGET)
         self.freedom = len(runs) - basis.shape[1]
         self.variance = self.residual @ self.residual / self.freedom + LEAST_VARIANCE
-        half_log_determinant = np.log(np.diag(self.factor)).sum() + np.log(abs(np.diag(triangle))).sum()
+        half_log_determinant = np.log(np.diag(self.factor)).sum() + np.log(abs(np.diag(self.triangle))).sum()
 
         away = logs[:-1] - typical_log_lengthscale(runs)
         self._prior_curvature = np.append(np.where(away < 0, _PRIOR_SD_SHORTER, _PRIOR_SD_LONGER) ** -2.0, 0.01)
@@ -54,31 +50,9 @@ class Kriging:
         penalty = away @ self._prior_slope[:-1] / 2 + _NUGGET_PENALTY * logs[-1]
         self.misfit = self.freedom / 2 * np.log(self.variance) + half_log_determinant + penalty
 
-    def _whiten(self, values: np.ndarray, trans: str = "N") -> np.ndarray:
-        return linalg.solve_triangular(self.factor, values, lower=True, trans=trans, check_finite=False)
-
-    def _detrended(self, values: np.ndarray) -> np.ndarray:
-        whitened = self._whiten(values)
-        return whitened - self.trend_span @ (self.trend_span.T @ whitened)
-
-    @cached_property
-    def _weights(self) -> np.ndarray:
-        return self._whiten(self.residual, "T")
-
-    @cached_property
-    def _inverse(self) -> tuple[np.ndarray, np.ndarray]:
-        """The lower triangle of the covariance's inverse, and the root of what the trend takes from it."""
-        return linalg.lapack.dpotri(self.factor, lower=True)[0], self._whiten(self.trend_span, "T")
-
-    def left_out(self) -> tuple[np.ndarray, np.ndarray]:
-        """The error in predicting each run from the others, and its variance as a share of the process's."""
-        lower, along_trend = self._inverse
-        variance = 1 / np.maximum(np.diag(lower) - np.sum(along_trend**2, axis=1), 1e-12)
-        return self._weights * variance, variance
-
     def slope_and_curvature(self) -> tuple[np.ndarray, np.ndarray]:
         """Of the misfit in `logs`. The curvature is the average information, which needs no second derivatives."""
-        x, weights, (lower, along_trend) = self.scaled, self._weights, self._inverse
+        x, weights, (lower, along_trend) = self.scaled, self.weights, self.inverse
         decay = self.correlation * KERNELS[self.form.kernel].decay(self.distance)
         np.fill_diagonal(decay, 0)
         low_rank = np.column_stack([along_trend, weights / self.variance**0.5])
@@ -90,7 +64,7 @@ class Kriging:
 
         weighted = x * weights[:, None]
         changes = x**2 * (decay @ weights)[:, None] - 2 * x * (decay @ weighted) + decay @ (x * weighted)
-        changes = self._detrended(np.column_stack([changes, nuggets * weights]))
+        changes = self.detrended(np.column_stack([changes, nuggets * weights]))
         changes -= np.outer(self.residual, self.residual @ changes) / (self.freedom * self.variance)
         return slope + self._prior_slope, changes.T @ changes / (2 * self.variance) + np.diag(self._prior_curvature)
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesnet.arrays import NUMPY, Array, Backend
-
-_WIDE_RATIO = 20  # of an input's ends, from which its logarithm is considered
+from bayesnet.simulation.designs import suits_logs
 
 
 @dataclass(frozen=True)
@@ -23,9 +22,8 @@ class Axes:
         lower, upper = inputs.min(axis=0), inputs.max(axis=0)
         if logged is not None:
             return cls(lower, upper, np.array(logged))
-        wide = (lower > 0) & (upper > _WIDE_RATIO * lower)
-        plain, logs = (cls(lower, upper, each).to_unit(NUMPY, inputs) for each in (wide & False, wide))
-        return cls(lower, upper, wide & (abs(logs.mean(axis=0)) + 0.1 < abs(plain.mean(axis=0))))
+        with np.errstate(all="ignore"):
+            return cls(lower, upper, suits_logs(lower, upper, inputs.mean(axis=0), np.log(inputs).mean(axis=0)))
 
     @property
     def varying(self) -> np.ndarray:

@@ -26,20 +26,46 @@ class Solution:
     trend_doubt: np.ndarray
 
 
-def _factor(kernel: Kernel, anchors: np.ndarray, nuggets: np.ndarray | float) -> np.ndarray:
-    covariance = kernel.correlation(NUMPY, anchors, anchors)
-    covariance.flat[:: len(anchors) + 1] += nuggets
-    return linalg.cholesky(covariance.T, lower=True, overwrite_a=True)
+def _factor(correlation: np.ndarray, nuggets: np.ndarray | float) -> np.ndarray:
+    covariance = correlation.copy()
+    covariance.flat[:: len(covariance) + 1] += nuggets
+    return linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
 
 
-def exact(kernel: Kernel, scaled: np.ndarray, basis: np.ndarray, outputs: np.ndarray, nuggets: np.ndarray) -> Solution:
-    factor = _factor(kernel, scaled, nuggets)
-    basis, outputs = (linalg.solve_triangular(factor, each, lower=True) for each in (basis, outputs))
-    span, triangle = np.linalg.qr(basis)
-    whitener = np.linalg.inv(triangle)
-    coefficients = whitener @ (span.T @ outputs)
-    weights = linalg.solve_triangular(factor, outputs - basis @ coefficients, lower=True, trans="T")
-    return Solution(scaled, factor, weights, coefficients, -span, whitener)
+class Exact:
+    """Generalised least squares on all the runs."""
+
+    def __init__(self, correlation: np.ndarray, basis: np.ndarray, outputs: np.ndarray, nuggets: np.ndarray) -> None:
+        self.factor, self._outputs = _factor(correlation, nuggets), outputs
+        self.trend_span, self.triangle = np.linalg.qr(self.whiten(basis))
+        self.residual = self.detrended(outputs)
+
+    def whiten(self, values: np.ndarray, trans: str = "N") -> np.ndarray:
+        return linalg.solve_triangular(self.factor, values, lower=True, trans=trans, check_finite=False)
+
+    def detrended(self, values: np.ndarray) -> np.ndarray:
+        whitened = self.whiten(values)
+        return whitened - self.trend_span @ (self.trend_span.T @ whitened)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.whiten(self.residual, "T")
+
+    @cached_property
+    def inverse(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lower triangle of the covariance's inverse, and the root of what the trend takes from it."""
+        return linalg.lapack.dpotri(self.factor, lower=True)[0], self.whiten(self.trend_span, "T")
+
+    def left_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """The error in predicting each run from the others, and its variance as a share of the process's."""
+        lower, along_trend = self.inverse
+        variance = 1 / np.maximum(np.diag(lower) - np.sum(along_trend**2, axis=1), 1e-12)
+        return self.weights * variance, variance
+
+    def solution(self, anchors: np.ndarray) -> Solution:
+        whitener = np.linalg.inv(self.triangle)
+        coefficients = whitener @ (self.trend_span.T @ self.whiten(self._outputs))
+        return Solution(anchors, self.factor, self.weights, coefficients, -self.trend_span, whitener)
 
 
 class Sparse:
@@ -54,7 +80,7 @@ class Sparse:
         nuggets: np.ndarray,
         anchors: np.ndarray,
     ) -> None:
-        count, factor = len(anchors), _factor(kernel, anchors, 1e-11)
+        count, factor = len(anchors), _factor(kernel.correlation(NUMPY, anchors, anchors), 1e-11)
         pieces = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(scaled), _ROWS_AT_ONCE)]
 
         def terms(rows: slice) -> np.ndarray:

@@ -6,7 +6,6 @@ nothing to the index, and a factor that does not matter scores zero.
 """
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 from bayesnet.decision.montecarlo import error_from
 from bayesnet.errors import BayesnetError
 from bayesnet.samples import BATCHES
-from bayesnet.threads import cores, single_threaded
+from bayesnet.threads import mapped, single_threaded
 
 _FEWEST_DRAWS = 100
 _SMOOTHINGS = (0.008, 0.03, 0.12)  # as shares of the ranks
@@ -64,7 +63,6 @@ def delta_indices(factors: Mapping[str, np.ndarray], outcome: np.ndarray, batch:
         # Each batch also helps to judge the others, which doubles the variance where the index is small.
         return max(float(best.mean()), 0.0), float(2**0.5 * error_from(best))
 
-    with ThreadPoolExecutor(cores()) as pool:
-        rows = list(pool.map(index_of, (np.ascontiguousarray(each) for each in factors.values())))
+    rows = list(mapped(lambda each: index_of(np.ascontiguousarray(each)), list(factors.values())))
     table = pd.DataFrame(rows, pd.Index(factors, name="factor"), ["delta", "se"])
     return table.sort_values("delta", ascending=False, kind="stable")

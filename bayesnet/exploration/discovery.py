@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from bayesnet.exploration.cases import Cases
 from bayesnet.exploration.prim import Limits
 from bayesnet.numbers import percent, rounded
 from bayesnet.results import Result
+from bayesnet.trees import leaves
 
 METHODS = ("prim", "rotated", "cart")
 FEWEST_CASES = 15
@@ -123,34 +125,19 @@ def _rotated(cases: Cases) -> tuple[Cases, pd.DataFrame]:
 
 def _leaves(training: Cases, density: float) -> list[Limits]:
     """The leaves of a small tree that are dense enough, the largest first; or else the densest."""
-    from sklearn.tree import DecisionTreeClassifier
-
-    keys, numbers = training.as_numbers()
-    centre, scale = numbers.mean(axis=0), numbers.std(axis=0) + 1e-300  # the tree works in single precision
+    (keys, numbers), found = training.as_numbers(), []
     fewest = max(int(min(0.02 * len(numbers), training.outcome.sum() / 10)), 5)
-    model = DecisionTreeClassifier(max_leaf_nodes=_MOST_LEAVES, min_samples_leaf=fewest, random_state=0)
-    tree, leaves, pending = (
-        model.fit((numbers - centre) / scale, training.outcome).tree_,
-        [],
-        [(0, dict[str, prim.Limit]())],
-    )
-    while pending:
-        node, box = pending.pop()
-        if tree.children_left[node] < 0:
-            leaves.append((tree.value[node, 0, -1], tree.n_node_samples[node], box))
-            continue
-        column = tree.feature[node]
-        (name, label), at = keys[column], float(tree.threshold[node] * scale[column] + centre[column])
-        if label is None:
-            lower, upper = box.get(name, (-np.inf, np.inf))
-            sides: tuple[prim.Limit, prim.Limit] = (lower, at), (at, upper)
-        else:
-            sides = frozenset(box.get(name, training.labels[name].values)) - {label}, frozenset({label})
-        pending += zip(
-            (tree.children_left[node], tree.children_right[node]), (box | {name: s} for s in sides), strict=True
-        )
-    dense = sorted((each for each in leaves if each[0] >= density), key=lambda each: -each[0] * each[1])
-    return [box for *_, box in dense or [max(leaves, key=lambda each: each[0])]]
+    for inside, limits in leaves(numbers, training.outcome, max_leaf_nodes=_MOST_LEAVES, min_samples_leaf=fewest):
+        box: dict[str, Any] = {}
+        for (name, label), ends in ((keys[column], each) for column, each in limits.items()):
+            if label is None:
+                box[name] = ends
+            else:  # a column that is 1 for this label
+                left = frozenset(box.get(name, training.labels[name].values))
+                box[name] = left & {label} if np.isfinite(ends[0]) else left - {label}
+        found.append((training.outcome[inside].mean(), inside.sum(), box))
+    dense = sorted((each for each in found if each[0] >= density), key=lambda each: -each[0] * each[1])
+    return [box for *_, box in dense or [max(found, key=lambda each: each[0])]]
 
 
 def discover(cases: Cases, condition: str, density: float, method: str = "prim") -> Scenario:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from bayesnet.errors import BayesnetError
+from bayesnet.inference.diagnostics import arviz
 
 MOST_R_HAT = 1.01
 FEWEST_EFFECTIVE_DRAWS = 400
@@ -56,7 +56,7 @@ def pareto_k(log_weights: np.ndarray) -> float:
         return 0.0
     if len(finite) < 100:
         return np.inf
-    return float(array_stats.psislw(-finite)[1])  # it takes log likelihoods, whose negatives are the log weights
+    return float(arviz().psislw(-finite)[1])  # it takes log likelihoods, whose negatives are the log weights
 
 
 def convergence_trouble(values: Mapping[str, np.ndarray], chains: int) -> str | None:
@@ -71,8 +71,8 @@ def convergence_trouble(values: Mapping[str, np.ndarray], chains: int) -> str | 
             continue
         with np.errstate(all="ignore"):
             halves = draws if chains > 1 else draws[..., : len(flat) // 2 * 2].reshape(len(draws), 2, -1)
-            r_hats[name] = np.nanmax(array_stats.rhat(halves), initial=0)
-            both = array_stats.ess(draws), array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
+            r_hats[name] = np.nanmax(arviz().rhat(halves), initial=0)
+            both = arviz().ess(draws), arviz().ess(draws, method="tail", prob=(0.05, 0.95))
         sizes[name] = np.nanmin(both, initial=np.inf)
     size = len(next(iter(values.values()), ()))
     enough = min(FEWEST_EFFECTIVE_DRAWS, size / 4)

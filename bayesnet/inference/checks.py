@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.base import array_stats
 from scipy import special, stats
 
 from bayesnet.compiler.forward import Forward
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.inference.calibration import Calibration, calibrate
 from bayesnet.inference.chains import MOST_PARETO_K, Request
+from bayesnet.inference.diagnostics import arviz
 from bayesnet.inference.groups import by_element, kept_draws, pointwise
 from bayesnet.inference.replicates import replicate
 from bayesnet.results import Check
@@ -36,13 +36,13 @@ def _informed(calibration: Calibration) -> set[str]:
 @np.errstate(all="ignore")
 def convergence(calibration: Calibration, idata: xr.DataTree) -> Check:
     rows, informed = {}, _informed(calibration)
-    for name, variable in by_element(idata["posterior"]).items():
+    for name, variable in by_element(idata["posterior"]).data_vars.variables.items():
         draws = variable.to_numpy().astype(float)
         lower, upper = np.quantile(draws, [0.05, 0.95])
         rows[str(name)] = {"mean": draws.mean(), "sd": draws.std(), "lower": lower, "upper": upper}
         if str(name).split("[")[0] in informed and np.ptp(draws):
-            r_hat = float(array_stats.rhat(draws)) if len(draws) > 1 else np.nan
-            rows[str(name)] |= {"effective_draws": int(array_stats.ess(draws)), "r_hat": r_hat}
+            r_hat = float(arviz().rhat(draws)) if len(draws) > 1 else np.nan
+            rows[str(name)] |= {"effective_draws": int(arviz().ess(draws)), "r_hat": r_hat}
     reading = "Lower and upper bound the central 90%. A parameter with no R-hat was drawn straight from its prior."
     return _check("Parameters and convergence", reading, "parameter", rows, list(calibration.warnings))
 
@@ -129,7 +129,7 @@ def _smoothed(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return log_weights, k + np.inf
     top = np.sort(log_weights, axis=1)[:, -20:]
     if (has_tail := (np.diff(top, axis=1) > 0).sum(axis=1) > 4).any():
-        log_weights[has_tail], k[has_tail] = array_stats.psislw(log_likelihood[has_tail])
+        log_weights[has_tail], k[has_tail] = arviz().psislw(log_likelihood[has_tail])
     return special.log_softmax(log_weights, axis=1), k
 
 
@@ -137,7 +137,8 @@ def _smoothed(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def learning(calibration: Calibration, idata: xr.DataTree) -> Check:
     spec, posterior = calibration.model.spec, calibration.posterior
     draws, priors = (
-        {str(k): v.to_numpy().ravel() for k, v in by_element(idata[each]).items()} for each in ("posterior", "prior")
+        {str(k): v.to_numpy().ravel() for k, v in by_element(idata[each]).data_vars.variables.items()}
+        for each in ("posterior", "prior")
     )
     rows, informed = {}, _informed(calibration)
     shapes = {}

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from bayesnet.compiler.density import Density
+from bayesnet.inference.diagnostics import arviz
 from bayesnet.inference.proposals import fit_mixture, log_prior
 
 
@@ -26,7 +26,5 @@ def bridge(density: Density, values: Mapping[str, np.ndarray], rng: np.random.Ge
         above = np.exp(-np.logaddexp(0, log_evidence - at_proposal))
         below = np.exp(-np.logaddexp(0, at_posterior - log_evidence))
         log_evidence += np.log(above.mean() / below.mean())
-    variance = above.var() / above.mean() ** 2 / len(above) + below.var() / below.mean() ** 2 / array_stats.ess(
-        below[None]
-    )
+    variance = above.var() / above.mean() ** 2 / len(above) + below.var() / below.mean() ** 2 / arviz().ess(below[None])
     return float(log_evidence), float(np.sqrt(variance))

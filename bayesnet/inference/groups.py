@@ -180,8 +180,8 @@ def to_datatree(calibration: Calibration, forward: Forward) -> xr.DataTree:
 def by_element(group: Any) -> xr.Dataset:
     """With a variable such as `level[north]` for each element of one that has dimensions."""
     variables: dict[str, tuple] = {}
-    for name, each in group.data_vars.items():
-        places = product(*(each[dim].to_numpy().tolist() for dim in each.dims[2:]))
+    for name, each in group.data_vars.variables.items():
+        places = product(*(group.variables[dim].to_numpy().tolist() for dim in each.dims[2:]))
         columns = np.moveaxis(each.to_numpy().reshape(*each.shape[:2], -1), -1, 0)
         variables |= {
             element_name(str(name), at): (each.dims[:2], own) for at, own in zip(places, columns, strict=True)

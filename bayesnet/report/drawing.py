@@ -3,12 +3,14 @@
 import html
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 import graphviz
+import networkx as nx
 import pygraphviz
 
 from bayesnet.errors import BayesnetError
@@ -32,7 +34,10 @@ STYLES: dict[Role, dict[str, str]] = {
     Role.CONSTANT: {"shape": "plain", "style": ""},
 }
 _FORMATS = ("svg", "png", "pdf", "dot")
-_MOST_ARCS_LAID_OUT_WELL = 400
+_MOST_ARCS_LAID_OUT_WELL, _MOST_LAYERS_CROSSED = 400, 1_000
+_MOST_INCHES_OF_PIXELS = "80,80"
+
+type Arc = tuple[str, str]
 
 
 def _as_text(text: str) -> str:
@@ -51,6 +56,22 @@ def _without_font_remarks() -> Iterator[None]:
     finally:
         os.dup2(saved, 2)
         os.close(saved)
+
+
+def _too_long(arcs: list[Arc]) -> dict[Arc, None]:
+    """Those to be drawn straight, once the others have placed the nodes.
+
+    Graphviz makes a hidden node for each layer that an arc crosses, and a few thousand of those take it minutes.
+    """
+    graph = nx.condensation(nx.DiGraph(arcs))  # a dynamic model is drawn as one node, so there can be rings
+    layer = {node: depth for depth, nodes in enumerate(nx.topological_generations(graph)) for node in nodes}
+    for node in (each for each in graph if graph.out_degree(each) and not graph.in_degree(each)):
+        layer[node] = min(layer[child] for child in graph[node]) - 1
+    place = graph.graph["mapping"]
+    crossed = {arc: max(layer[place[arc[1]]] - layer[place[arc[0]]] - 1, 0) for arc in arcs}
+    ordered = sorted(arcs, key=crossed.__getitem__)
+    totals = accumulate(map(crossed.__getitem__, ordered))
+    return dict.fromkeys(arc for arc, total in zip(ordered, totals, strict=True) if total > _MOST_LAYERS_CROSSED)
 
 
 class Drawing:
@@ -105,14 +126,20 @@ class Drawing:
                 self._add_nodes(cluster, name, [each for each in drawn if each.name.startswith(f"{name}.")])
 
     @cached_property
+    def _all_arcs(self) -> list[Arc]:
+        nodes = self._spec.nodes
+        drawn = (node for node in nodes.values() if (node.owner or node.name) in nodes and " until " not in node.name)
+        return list(dict.fromkeys((source, node.owner or node.name) for node in drawn for source in self._arcs(node)))
+
+    def _style_of(self, arc: Arc) -> str:
+        return "dashed" if self._spec[arc[1]].role is Role.DECISION else "solid"
+
+    @cached_property
     def dot(self) -> str:
-        spec = self._spec
-        arcs = dict.fromkeys(
-            (source, node.owner or node.name)
-            for node in spec.nodes.values()
-            if (node.owner or node.name) in spec.nodes and " until " not in node.name
-            for source in self._arcs(node)
-        )
+        return self._source_without(())
+
+    def _source_without(self, left_out: Collection[Arc]) -> str:
+        spec, arcs = self._spec, self._all_arcs
         layout = {"bgcolor": "transparent", "nodesep": "0.25", "ranksep": "0.35", "tooltip": " "}
         if len(arcs) > _MOST_ARCS_LAID_OUT_WELL:
             layout |= {"nslimit": "1", "mclimit": "0.1", "splines": "line"}
@@ -134,17 +161,24 @@ class Drawing:
             "",
             [n for n in spec.nodes.values() if not n.owner and (n.name in linked or n.name not in spec.coords)],
         )
-        for source, target in (arc for arc in arcs if arc[0] != arc[1]):
-            graph.edge(
-                self._ids[source], self._ids[target], style="dashed" if spec[target].role is Role.DECISION else "solid"
-            )
+        for arc in (arc for arc in arcs if arc[0] != arc[1] and arc not in left_out):
+            graph.edge(self._ids[arc[0]], self._ids[arc[1]], style=self._style_of(arc))
         return graph.source
 
     def _rendered(self, kind: str) -> bytes:
         if kind == "dot":
             return self.dot.encode()
+        long = _too_long(self._all_arcs)
+        graph = pygraphviz.AGraph(string=self._source_without(long))
+        graph.graph_attr.update({"size": _MOST_INCHES_OF_PIXELS} if kind == "png" else {})
         with _without_font_remarks():
-            return pygraphviz.AGraph(string=self.dot).draw(format=kind, prog="dot")
+            if not long:
+                return graph.draw(format=kind, prog="dot")
+            graph.layout(prog="dot")
+            for arc in long:
+                graph.add_edge(self._ids[arc[0]], self._ids[arc[1]], style=self._style_of(arc), color="#66707c55")
+            graph.graph_attr.update(splines="line", outputorder="edgesfirst")
+            return graph.draw(format=kind, prog="nop2")
 
     @cached_property
     def svg(self) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -60,11 +61,24 @@ class Range:
         return ", ".join(f"{each:g}" for each in self.levels) if self.levels else f"{self.lower:g} to {self.upper:g}"
 
 
+@np.errstate(all="ignore")
+def suits_logs(lower: Any, upper: Any, middle: Any, middle_of_logs: Any) -> Any:
+    """Whether values are wide, and lie much more evenly between their ends on the log scale."""
+    off_plain = abs((middle - lower) / (upper - lower) - 0.5)
+    off_logged = abs((middle_of_logs - np.log(lower)) / np.log(upper / lower) - 0.5)
+    return (lower > 0) & (upper > 20 * lower) & (off_logged + 0.1 < off_plain)
+
+
+def distinct_rows(rows: np.ndarray) -> np.ndarray:
+    """In their order."""
+    return rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]
+
+
 def scaled(unit: np.ndarray, ranges: Sequence[Range]) -> np.ndarray:
     return np.column_stack([each.at(column) for each, column in zip(ranges, unit.T, strict=True)])
 
 
-def sobol(count: int, dimensions: int, rng: np.random.Generator) -> np.ndarray:
+def sobol(count: int, dimensions: int, rng: np.random.Generator | int) -> np.ndarray:
     return qmc.Sobol(dimensions, rng=rng).random_base2(math.ceil(math.log2(count)))[:count]
 
 
@@ -81,5 +95,4 @@ def extremes(count: int, dimensions: int) -> np.ndarray:
     """The centre, and corners in opposite pairs that differ from each other in half of the inputs."""
     signs = linalg.hadamard(2 ** math.ceil(math.log2(max(dimensions, count))))[:, :dimensions]
     corners = np.stack([1 - signs, 1 + signs], axis=1).reshape(-1, dimensions) / 2
-    corners = corners[np.sort(np.unique(corners, axis=0, return_index=True)[1])]
-    return np.vstack([np.full(dimensions, 0.5), corners])[:count]
+    return np.vstack([np.full(dimensions, 0.5), distinct_rows(corners)])[:count]

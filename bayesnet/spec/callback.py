@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from threading import RLock
 
 from bayesnet.arrays import NUMPY, Array, Backend
 from bayesnet.errors import BayesnetError
 from bayesnet.spec.formula import Degree, Expression, any_use_is_nonlinear
+
+_one_at_a_time = RLock()  # a user's function may not be safe on several threads
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class Callback:
 def on_arrays(function: Callable[..., Array], *arguments: Array, **keywords: Array) -> Array:
     """Call a user's function, and explain the usual slip."""
     try:
-        return function(*arguments, **keywords)
+        with _one_at_a_time:
+            return function(*arguments, **keywords)
     except (ValueError, TypeError) as error:
         raise BayesnetError(
             f"{getattr(function, '__name__', 'your function')} raised {error!r}. It is called on arrays, so use "

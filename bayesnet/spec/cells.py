@@ -2,9 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
+
+import numpy as np
 
 _MISSING = {"", "na", "n/a", "#n/a", "#nv", "#n/d", "nan", "null", "none", "nat", "-", "–", "—", ".", "?"}
 _FAILURE = re.compile(r"[-+]?(inf(inity)?|nan)|fail(ed|ure)?|error|crash(ed)?|time ?out|\*+|#(div/0|num|value)!", re.I)
@@ -36,6 +39,18 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
         if not _AMBIGUOUS.fullmatch(text):
             marks |= {mark for mark, pattern in _WRITTEN_WITH.items() if pattern.fullmatch(text)}
     return marks
+
+
+def plain_numbers(cells: Sequence[Any]) -> np.ndarray | None:
+    """A whole column at once, where nothing in it is missing or could be read in two ways."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if {*map(type, cells)} <= {int, float} or (
+            re.fullmatch(r"[-+.0-9eE\n]*", text := "\n".join(cells))
+            and ("." not in text or any("." in each and not _AMBIGUOUS.fullmatch(each) for each in cells))
+        ):
+            numbers = np.array(cells, dtype=float)
+            return numbers if np.isfinite(numbers).all() else None
+    return None
 
 
 def read_number(cell: Any, marks: set[str], points_may_group: bool, delimiter: str = ",") -> float:

@@ -8,7 +8,8 @@ import numpy as np
 
 from bayesnet.arrays import NUMPY, Array
 from bayesnet.spec import laws
-from bayesnet.spec.laws import Bisected, ExtraZeros, Guessed, Law, Mapped, Scipy, Truncated
+from bayesnet.spec.counts import Count
+from bayesnet.spec.laws import Bisected, ExtraZeros, Law, Mapped, Scipy, Truncated
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ def _gamma(alpha: Array, beta: Array) -> Law:
 
 
 def _negative_binomial(mu: Array, alpha: Array) -> Law:
-    return Guessed("nbinom", alpha, alpha / (mu + alpha))
+    return Count("nbinom", alpha, alpha / (mu + alpha))
 
 
 def _ordered(cdf: Callable[[Array], Array], eta: Array, cutpoints: Sequence[Array]) -> Law:
@@ -243,14 +244,14 @@ FAMILIES: dict[str, Family] = {
         {"p": PROBABILITY}, lambda p: laws.Categorical([1 - p, p]), _UNIT, alternatives=_LOGIT_P, discrete=True
     ),
     "Binomial": Family(
-        {"n": COUNT, "p": PROBABILITY}, lambda n, p: Guessed("binom", n, p), (0, "n"), alternatives=_LOGIT_P,
+        {"n": COUNT, "p": PROBABILITY}, lambda n, p: Count("binom", n, p), (0, "n"), alternatives=_LOGIT_P,
         discrete=True,
     ),
     "BetaBinomial": Family(
         {**_ALPHA_BETA, "n": COUNT}, lambda alpha, beta, n: laws.Summed("betabinom", n, alpha, beta), (0, "n"),
         discrete=True,
     ),
-    "Poisson": Family({"mu": NOT_NEGATIVE}, lambda mu: Guessed("poisson", mu), _ABOVE_ZERO, discrete=True),
+    "Poisson": Family({"mu": NOT_NEGATIVE}, lambda mu: Count("poisson", mu), _ABOVE_ZERO, discrete=True),
     "NegativeBinomial": Family(_MU_ALPHA, _negative_binomial, _ABOVE_ZERO, alternatives=_SUCCESSES, discrete=True),
     "Geometric": Family({"p": PROBABILITY}, lambda p: Scipy("geom", p), (1, np.inf), discrete=True),
     "HyperGeometric": Family(
@@ -267,11 +268,11 @@ FAMILIES: dict[str, Family] = {
         discrete=True,
     ),
     "ZeroInflatedPoisson": Family(
-        {**_PSI, "mu": NOT_NEGATIVE}, lambda psi, mu: ExtraZeros(psi, Guessed("poisson", mu)), _ABOVE_ZERO,
+        {**_PSI, "mu": NOT_NEGATIVE}, lambda psi, mu: ExtraZeros(psi, Count("poisson", mu)), _ABOVE_ZERO,
         discrete=True,
     ),
     "ZeroInflatedBinomial": Family(
-        {**_PSI, "n": COUNT, "p": PROBABILITY}, lambda psi, n, p: ExtraZeros(psi, Guessed("binom", n, p)), (0, "n"),
+        {**_PSI, "n": COUNT, "p": PROBABILITY}, lambda psi, n, p: ExtraZeros(psi, Count("binom", n, p)), (0, "n"),
         discrete=True,
     ),
     "ZeroInflatedNegativeBinomial": Family(
@@ -279,7 +280,7 @@ FAMILIES: dict[str, Family] = {
         alternatives=_SUCCESSES, discrete=True,
     ),
     "HurdlePoisson": Family(
-        {**_PSI, "mu": POSITIVE}, lambda psi, mu: ExtraZeros(psi, Truncated(Guessed("poisson", mu), 1.0, np.inf)),
+        {**_PSI, "mu": POSITIVE}, lambda psi, mu: ExtraZeros(psi, Truncated(Count("poisson", mu), 1.0, np.inf)),
         _ABOVE_ZERO, discrete=True,
     ),
     "HurdleNegativeBinomial": Family(

@@ -182,6 +182,11 @@ class Spec:
         return [name for block in self.of_type(Block) for name in block.members]
 
     @property
+    def has_code(self) -> bool:
+        """Of a user's own, which may not be safe to call from several threads."""
+        return bool(self.document.code_digests)
+
+    @property
     def criteria(self) -> list[Criterion]:
         return self.of_type(Criterion)
 

@@ -35,7 +35,7 @@ class Law:
         """The value at the quantile of a standard normal `z`. It is monotone, so options share their noise."""
         value = self.ppf(NUMPY.ndtr(np.minimum(z, _FAR_TAIL)))
         if np.any(z > _FAR_TAIL):
-            value = np.where(z > _FAR_TAIL, self.isf(NUMPY.ndtr(-z)), value)
+            value = np.where(z > _FAR_TAIL, self.isf(NUMPY.ndtr(np.where(z > _FAR_TAIL, -z, -np.inf))), value)
         return np.asarray(value, dtype=float)
 
     def to_normal(self, x: Array, tiebreak: Array = 0.5) -> Array:
@@ -91,19 +91,6 @@ class Scipy(Law):
 
     def isf(self, p: Array) -> Array:
         return self.call("isf", p)
-
-
-class Guessed(Scipy):
-    """For counts whose quantiles SciPy searches for slowly. A guess from the moments is nearly always right."""
-
-    def ppf(self, p: Array) -> Array:
-        z = NUMPY.ndtri(p)
-        mean, variance, skew = self._family.stats(*self._shapes, moments="mvs")
-        guess = np.array(np.maximum(np.round(mean + np.sqrt(variance) * (z + skew * (z * z - 1) / 6)), 0))
-        up_to = self.call("cdf", guess)
-        wrong = ~((up_to >= p) & (up_to - self.call("pmf", guess) < p))
-        guess[wrong] = self._family.ppf(*(np.broadcast_to(each, guess.shape)[wrong] for each in (p, *self._shapes)))
-        return guess
 
 
 class Bisected(Scipy):

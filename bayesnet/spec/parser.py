@@ -238,3 +238,8 @@ def parse_formula(text: str) -> Formula:
 def combine(template: str, **formulas: Formula) -> Formula:
     """A formula of the product's own, filled in with the user's."""
     return parse_formula(template).substitute(formulas)
+
+
+def not_negative(formula: Formula) -> Formula:
+    """NaN where it is below zero, so that it is noticed."""
+    return replace(combine("x + 0 * sqrt(x)", x=formula), text=formula.text)

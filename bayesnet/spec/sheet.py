@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesnet.errors import Location, suggestion
-from bayesnet.spec.cells import decimal_marks, is_failure, is_missing, read_number
+from bayesnet.spec.cells import decimal_marks, is_failure, is_missing, plain_numbers, read_number
 from bayesnet.spec.dates import as_days, as_label, day_comes_first, is_date, read_date
 from bayesnet.spec.entry import Abandoned, Entry, describe
 from bayesnet.spec.states import States, spelling
@@ -77,9 +77,11 @@ class Sheet:
 
     def numbers(self, column: int, *, failures: bool = False, dates: bool = False) -> np.ndarray:
         """NaN where a cell is missing or, with `failures`, says that a run failed. `dates` become days since 1970."""
-        number, orders = self._number_reader(column), None
-        if dates and self._holds_dates(column):
-            orders = day_comes_first(self._cells(column))
+        orders = day_comes_first(self._cells(column)) if dates and self._holds_dates(column) else None
+        if orders is None and (plain := plain_numbers(self._cells(column))) is not None:
+            self.used[self.headers[column]] = plain.tolist()
+            return plain
+        number = self._number_reader(column)
 
         def read(cell: Any) -> float:
             if orders is not None and not is_missing(cell):
@@ -89,7 +91,7 @@ class Sheet:
             return np.nan if failures and is_failure(cell) else number(cell)
 
         values = self._read(column, read)
-        self.used[self.headers[column]] = [None if np.isnan(value) else value for value in values.tolist()]
+        self.used[self.headers[column]] = [None if value != value else value for value in values.tolist()]
         return values
 
     def labels(self, column: int) -> list[str]:
@@ -124,7 +126,7 @@ class Sheet:
             return np.nan if position is None else position
 
         positions = self._read(column, find)
-        self.used[self.headers[column]] = [None if np.isnan(at) else states.labels[int(at)] for at in positions]
+        self.used[self.headers[column]] = [None if at != at else states.labels[int(at)] for at in positions.tolist()]
         return positions
 
     def _read(self, column: int, read: Callable[[Any], float]) -> np.ndarray:

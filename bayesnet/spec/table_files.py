@@ -114,7 +114,7 @@ def _workbook(entry: Entry, path: Path, sheet: str | None, wanted: Collection[st
     if not names:
         raise entry.fault(f"'{path.name}' has no sheet '{sheet}'; {suggestion(sheet, book.sheet_names)}")
     sheets = {
-        name: [line for number, cells in enumerate(grid, start=1) if (line := _line(number, cells)).cells]
+        name: [line for number, cells in enumerate(grid, start=1) if (line := _line(number, _whole_again(cells))).cells]
         for name, grid in grids.items()
     }
     fits = {name: _find_header(lines, wanted)[0][0] for name, lines in sheets.items() if lines}
@@ -140,12 +140,13 @@ def _parquet(entry: Entry, path: Path) -> Found:
 def _check_rows(entry: Entry, header: Line, rows: list[Line], delimiter: str) -> None:
     widest = max(header.width, min((line.width for line in rows), default=0))
     for line in rows if delimiter else ():
-        place = Location(shown_path(entry), line.number, 1)
         if len(line.cells) > len(header.cells) or line.width > widest:
             message = f"this row has more cells than the header's {len(header.cells)}; look for a stray '{delimiter}'"
-            raise entry.fault(message, place.shifted(len(header.cells)))
-        if any(cell.count("\n") > 1 and delimiter in cell for cell in line.cells):
-            raise entry.fault("a quote opened here swallows the rows below; close it", place)
+            raise entry.fault(message, Location(shown_path(entry), line.number, 1 + len(header.cells)))
+        if "\n" in "".join(line.cells) and any(cell.count("\n") > 1 and delimiter in cell for cell in line.cells):
+            raise entry.fault(
+                "a quote opened here swallows the rows below; close it", Location(shown_path(entry), line.number, 1)
+            )
     firsts = {line.number: next(str(cell).strip() for cell in line.cells if str(cell).strip()) for line in rows}
     totals = [number for number, first in firsts.items() if _TOTAL.fullmatch(first)]
     if 0 < len(totals) <= len(rows) / 2:
@@ -175,10 +176,12 @@ def _line(number: int, cells: list[Any]) -> Line:
     width = len(cells)
     while cells and not str(cells[-1]).strip():
         cells.pop()
-    # A workbook holds every number as a float, also a year or the number of a site.
-    return Line(
-        number, [int(c) if isinstance(c, float) and c.is_integer() and abs(c) < 1e15 else c for c in cells], width
-    )
+    return Line(number, cells, width)
+
+
+def _whole_again(cells: list[Any]) -> list[Any]:
+    """A workbook holds every number as a float, also a year or the number of a site."""
+    return [int(each) if isinstance(each, float) and each.is_integer() and abs(each) < 1e15 else each for each in cells]
 
 
 def _split(text: str, delimiter: str) -> list[Line]:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from bayesnet.errors import Fault
-from bayesnet.spec.derived import Quantile
+from bayesnet.spec.borrowed import Quantile
 from bayesnet.spec.dimensions import Along
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.formula import Call, Expression, Formula, Leaf, Name

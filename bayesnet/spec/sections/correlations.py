@@ -11,7 +11,7 @@ import numpy as np
 from bayesnet.arrays import NUMPY
 from bayesnet.errors import listing
 from bayesnet.kernels import KERNELS
-from bayesnet.spec.derived import Quantile
+from bayesnet.spec.borrowed import Quantile
 from bayesnet.spec.dimensions import Along, Dims
 from bayesnet.spec.distribution import STANDARD_NORMAL
 from bayesnet.spec.draft import Draft

@@ -14,7 +14,9 @@ from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Abandoned, Entry
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Block, Computed, Random, Role
+from bayesnet.spec.parser import not_negative
 from bayesnet.spec.sections import coords, flows
+from bayesnet.spec.sections.constants import by_label
 from bayesnet.spec.states import States
 from bayesnet.spec.system import TIME, Flow, Member, Series, Stock, System, series_of
 
@@ -63,7 +65,7 @@ def _stock(draft: Draft, entry: Entry, name: str, method: str) -> Stock:
     if not entry[key]:
         raise entry.fault(f"'{key}' is missing; add it", entry.key_location)
     dims = coords.read_dims(draft, entry)
-    initial = flows.initial_value(draft, entry)
+    initial = by_label(draft, entry, entry["initial"])
     stock = Stock(initial, entry[key].formula(), dims, is_rate=key == "rate")
     if not entry["noise"]:
         return stock
@@ -72,7 +74,7 @@ def _stock(draft: Draft, entry: Entry, name: str, method: str) -> Stock:
     fields = {"distribution": STANDARD_NORMAL, "dims": (f"{entry.node} step", *dims), "is_raw": True}
     shocks = draft.add_part(Random, entry["noise"], f"{part}.shocks", Role.PARAMETER, is_process_noise=True, **fields)
     return replace(
-        stock, noise=flows.not_negative(draft.fixed_or_learned(entry["noise"], f"{part}.noise")), shocks=shocks.text
+        stock, noise=not_negative(draft.fixed_or_learned(entry["noise"], f"{part}.noise")), shocks=shocks.text
     )
 
 

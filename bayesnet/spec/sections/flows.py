@@ -4,26 +4,15 @@ from dataclasses import replace
 
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Entry
-from bayesnet.spec.formula import Expression, Formula
+from bayesnet.spec.formula import Formula
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Block
-from bayesnet.spec.parser import combine
+from bayesnet.spec.parser import combine, not_negative
 from bayesnet.spec.sections.computed import read_expression
-from bayesnet.spec.sections.constants import by_label
 from bayesnet.spec.sections.coords import read_dims
 from bayesnet.spec.system import STEP, Flow, Member, Stock
 
 _MOST_STEPS_DELAYED = 2_000
-
-
-def initial_value(draft: Draft, entry: Entry) -> Expression:
-    """A formula, or one for each label."""
-    return by_label(draft, entry, entry["initial"])
-
-
-def not_negative(formula: Formula) -> Formula:
-    """NaN where it is below zero, so that it is noticed."""
-    return replace(combine("x + 0 * sqrt(x)", x=formula), text=formula.text)
 
 
 def read(draft: Draft, entry: Entry, name: str, block: Entry) -> dict[str, Member]:

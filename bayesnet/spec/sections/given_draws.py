@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from bayesnet.errors import suggestion
-from bayesnet.spec.derived import GivenDraws
+from bayesnet.spec.borrowed import GivenDraws
 from bayesnet.spec.dimensions import Dims
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.draft import Draft

@@ -16,7 +16,7 @@ from bayesnet.spec.formula import Formula, weighted_sum
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.laws import Law
 from bayesnet.spec.nodes import Computed, Distributed, Random
-from bayesnet.spec.parser import combine
+from bayesnet.spec.parser import combine, not_negative
 from bayesnet.spec.sections.correlations import mixing_of
 
 _TOLERATED_MISS = 0.15  # standard deviations
@@ -117,7 +117,7 @@ def _closed_form(judgement: _Judgement) -> Distribution | None:
     if partial.arguments or list(stated) != ["mean", "sd"][: len(templates)]:
         return None
     if "sd" in stated:  # a negative one must not be squared away
-        stated["sd"] = replace(combine("sd + 0 * sqrt(sd)", sd=stated["sd"]), text=stated["sd"].text)
+        stated["sd"] = not_negative(stated["sd"])
     text = f"{partial.name} with " + " and ".join(f"{key} {each.text}" for key, each in stated.items())
     return Distribution(partial.name, {key: combine(each, **stated) for key, each in templates.items()}, text)
 
@@ -134,7 +134,7 @@ def _pooled(parts: list[Distribution], weights: np.ndarray) -> Distribution:
 
 def _through(draft: Draft, spec: Spec, entry: Entry, target: str) -> Callable:
     """A downstream node's prior samples, as a function of this node's quantile function."""
-    from scipy.stats import qmc
+    from bayesnet.simulation.designs import sobol
 
     name, order = str(entry.node), spec.upstream([target], [str(entry.node)])
     if not any(name in each.inputs for each in order):
@@ -147,7 +147,7 @@ def _through(draft: Draft, spec: Spec, entry: Entry, target: str) -> Callable:
     if spec.dims[target] or spec.dims[name] or any(each.dims for each in spec.of_type(Random, order)):
         raise entry["of"].fault("quantiles of a downstream node cannot pass through unknowns with dimensions")
     others = [each.name for each in spec.of_type(Random, order)]
-    normals = NUMPY.ndtri(qmc.Sobol(1 + len(others), rng=0).random(_SAMPLES)).T
+    normals = NUMPY.ndtri(sobol(_SAMPLES, 1 + len(others), 0)).T
     mixing = mixing_of(draft, [name, *others])
     scores = dict(zip([name, *others], normals if mixing is None else mixing @ normals, strict=True))
 

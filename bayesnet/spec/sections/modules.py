@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from bayesnet.errors import SpecError
-from bayesnet.spec.document import Document, read_document
+from bayesnet.spec.document import Document
 from bayesnet.spec.draft import Draft
 from bayesnet.spec.entry import Abandoned, Entry, describe
 from bayesnet.spec.graph import Module, Spec
 from bayesnet.spec.nodes import Evidence, Role
+from bayesnet.spec.yaml_file import read_document
 
 DEEPEST, MOST_USES = 16, 1_000
 
