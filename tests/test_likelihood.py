@@ -7,7 +7,7 @@ from oracles import matern52
 from scipy import special, stats
 
 from bayesnet.compiler.density import Density
-from bayesnet.compiler.likelihood import Part
+from bayesnet.compiler.parts import Part
 from bayesnet.compiler.pymc_model import sampling_model
 from bayesnet.spec.nodes import Evidence
 

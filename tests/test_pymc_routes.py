@@ -10,7 +10,7 @@ from scipy import stats
 
 import bayesnet as bn
 from bayesnet.compiler.density import Density
-from bayesnet.compiler.likelihood import Part
+from bayesnet.compiler.parts import Part
 from bayesnet.compiler.pymc_model import sampling_model
 from bayesnet.inference import pymc_samplers, routing, tempering
 from bayesnet.inference.chains import Request

@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayesnet as bn
 from bayesnet.compiler.density import Density
-from bayesnet.compiler.likelihood import Part
+from bayesnet.compiler.parts import Part
 from bayesnet.inference import tempering
 from bayesnet.inference.chains import Chains, HandOver, Request, convergence_trouble, pareto_k
 from bayesnet.inference.routing import _missed_regions

@@ -12,7 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from bayesnet.arrays import DRAW, NUMPY, ROW, Array, Named, Values, aligned
-from bayesnet.compiler.likelihood import Likelihood, Part
+from bayesnet.compiler.likelihood import Likelihood
+from bayesnet.compiler.parts import Part
 from bayesnet.compiler.plan import Plan
 from bayesnet.compiler.terms import log_probability, row_log_density
 from bayesnet.compiler.watch import first_not_finite

@@ -1,27 +1,23 @@
 """Replay the graph for the rows of some observations, and gather the terms of their likelihood."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Protocol
 
-import networkx as nx
 import numpy as np
 
 from bayesnet.arrays import ROW, Array, Backend, Named, Values, apply, evaluate, joint_dims
 from bayesnet.compiler.gaussian import NormalGroup, NormalRows, join, normal_group, spread
-from bayesnet.compiler.plan import Plan, plan_rows
-from bayesnet.compiler.replay import Model, replay, stacked
-from bayesnet.emulation.emulator import Emulator
+from bayesnet.compiler.parts import Part, linked
+from bayesnet.compiler.plan import Plan
+from bayesnet.compiler.replay import replay, stacked
 from bayesnet.emulation.processes import JITTER, Conditioned, Points, Process
 from bayesnet.kernels import KERNELS
 from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.formula import Formula
-from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Acceptance, ErrorCorrelation, Evidence, Function, Node, Observation, Random, Role
+from bayesnet.spec.nodes import ErrorCorrelation, Function, Node, Observation, Random
 
-FEWEST_SITES = 128
 _PROBE = "@probe"
 _LINEAR_FORM = {"mu": Formula.of_name("@mean"), "sigma": Formula.of_name("@sd")}
 
@@ -38,93 +34,6 @@ class Variables(Protocol):
         """One value for each element of `axes`, which with a plan begin with its rows."""
 
     def standard_normal(self, name: str, size: int) -> Array: ...
-
-
-@dataclass(frozen=True)
-class Part:
-    """Observations that are fitted together, and the unknowns that they inform."""
-
-    model: Model
-    evidence: Sequence[Evidence]
-    frozen: Collection[str] = ()  # parameters and functions that an earlier stage has settled
-    most_sites: int = FEWEST_SITES
-    collapse: bool = True
-
-    @cached_property
-    def plans(self) -> list[Plan]:
-        spec = self.model.spec
-        is_dense = any(isinstance(each, Observation) and each.correlation for each in self.evidence)
-        most_sites = 10**9 if is_dense else self.most_sites
-        return [plan_rows(spec, each, self.frozen, most_sites, self.collapse) for each in self.evidence]
-
-    @cached_property
-    def shared(self) -> list[Node]:
-        """The nodes that are the same in every row."""
-        spec = self.model.spec
-        informed = [name for each in self.evidence for name in spec.informed_by(each)]
-        names = [name for name in informed if not isinstance(spec[name], Function)]
-        names += [parent for name in informed for parent in spec[name].shared_parents]
-        names += [node.name for plan in self.plans for node in plan.order if node.role is Role.PARAMETER]
-        return spec.upstream(names)
-
-    @property
-    def parameters(self) -> list[Random]:
-        return [node for node in self.model.spec.of_type(Random, self.shared) if node.name not in self.frozen]
-
-    @cached_property
-    def cells(self) -> int:
-        """About how many numbers the likelihood of one draw takes."""
-        plans = [each for plan in self.plans for each in plan.sites.values()]
-        sites = sum({each.key or index: len(each) for index, each in enumerate(plans)}.values())
-        runs = max((len(each.solution.anchors) for each in self.emulators), default=0)
-        sites += sum(plan.placing.cells for plan in self.plans if self.model.spec.of_type(Function, plan.placing.whole))
-        return sites * (sites + runs) + sum(plan.cells for plan in self.plans)
-
-    @property
-    def emulators(self) -> list[Emulator]:
-        return [
-            each for name, each in self.model.emulators.items() if any(name in plan.functions for plan in self.plans)
-        ]
-
-    @property
-    def is_costly(self) -> bool:
-        return self.cells > 10_000
-
-    @property
-    def interpolates(self) -> bool:
-        return any(each.interpolation is not None for plan in self.plans for each in plan.sites.values())
-
-    @property
-    def may_lack_gradient(self) -> bool:
-        nodes = [*self.shared, *(node for plan in self.plans for node in plan.order)]
-        return any(getattr(each, "may_lack_gradient", False) for node in nodes for each in node.expressions)
-
-    @property
-    def has_thresholds(self) -> bool:
-        return any(isinstance(each, Acceptance) for each in self.evidence)
-
-    @property
-    def has_only_thresholds(self) -> bool:
-        return all(isinstance(each, Acceptance) for each in self.evidence)
-
-    @property
-    def label(self) -> str:
-        return ", ".join(each.name for each in self.evidence)
-
-
-def independent_sets(spec: Spec, evidence: Sequence[Evidence], frozen: Collection[str] = ()) -> list[list[Evidence]]:
-    return _linked(evidence, [spec.informed_by(each) - set(frozen) for each in evidence])
-
-
-def _linked[T](items: Sequence[T], keys: Sequence[Collection[str]]) -> list[list[T]]:
-    """Group the items that share a key, directly or through others."""
-    sets = nx.utils.UnionFind()
-    for index, own in enumerate(keys):
-        sets.union(index, *own)
-    groups: dict[object, list[T]] = {}
-    for index, item in enumerate(items):
-        groups.setdefault(sets[index], []).append(item)
-    return list(groups.values())
 
 
 def _joined(xp: Backend, pieces: Sequence[Points]) -> Points:
@@ -288,7 +197,7 @@ class Likelihood:
         self.independent = [rows for rows in self.rows if rows not in normal]
         self.joint_points: dict[str, Points] = {}
         self.first_sites: dict[str, np.ndarray] = {}  # where a group's members repeat each other's sites
-        self.groups = [self._group(members) for members in _linked(normal, [rows.points for rows in normal])]
+        self.groups = [self._group(members) for members in linked(normal, [rows.points for rows in normal])]
 
     def random(self, node: Random, values: Values) -> Named:
         return self.variables.variable(node.name, node, values, self.part.model.spec.axes(node.dims))

@@ -11,7 +11,8 @@ import pytensor.tensor as pt
 from bayesnet.arrays import NUMPY, ROW, Array, Named, Values, aligned, joint_dims
 from bayesnet.compiler import pymc_families
 from bayesnet.compiler.gaussian import DenseGroup, LowRankGroup, NormalGroup
-from bayesnet.compiler.likelihood import Likelihood, Part, Rows, drawn_at
+from bayesnet.compiler.likelihood import Likelihood, Rows, drawn_at
+from bayesnet.compiler.parts import Part
 from bayesnet.compiler.plan import Plan
 from bayesnet.compiler.replay import Model, replay
 from bayesnet.compiler.tensors import TensorBackend

@@ -11,8 +11,9 @@ from bayesnet.arrays import DRAW, REPEAT, Named
 from bayesnet.compiler import step_error
 from bayesnet.compiler.density import FromDraws, chunks, log_likelihoods
 from bayesnet.compiler.forward import Forward
-from bayesnet.compiler.likelihood import FEWEST_SITES, Likelihood, Part, independent_sets
+from bayesnet.compiler.likelihood import Likelihood
 from bayesnet.compiler.noise import Selection, stream
+from bayesnet.compiler.parts import FEWEST_SITES, Part, independent_sets
 from bayesnet.compiler.posterior import Posterior, Sites
 from bayesnet.compiler.replay import Model
 from bayesnet.compiler.watch import Watch

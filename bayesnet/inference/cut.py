@@ -11,8 +11,9 @@ import numpy as np
 from bayesnet.arrays import DRAW, NUMPY, REPEAT, Named, Values
 from bayesnet.compiler.density import FromNoise, chunks, explain, log_likelihoods
 from bayesnet.compiler.forward import Forward
-from bayesnet.compiler.likelihood import Likelihood, Part
+from bayesnet.compiler.likelihood import Likelihood
 from bayesnet.compiler.noise import Selection
+from bayesnet.compiler.parts import Part
 from bayesnet.compiler.replay import state_value
 from bayesnet.compiler.worlds import Worlds
 from bayesnet.inference.chains import Chains, Impossible

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from bayesnet.compiler.density import Density
-from bayesnet.compiler.likelihood import Part
+from bayesnet.compiler.parts import Part
 from bayesnet.inference import routing
 from bayesnet.inference.chains import Chains, Impossible, Request
 from bayesnet.inference.evidence import bridge

@@ -25,7 +25,7 @@ from bayesnet.inference.proposals import Mixture, fit_mixture, log_prior
 from bayesnet.progress import Bar
 from bayesnet.weights import effective_size, log_sum, normalised
 
-# Without a gradient the alternative is weaker, so there is more to try here.
+# Where NUTS has no gradient, or would take minutes to compile, there is more to try here.
 _MOST_UNKNOWNS, _MOST_UNKNOWNS_WITHOUT_GRADIENT = 16, 40
 _MOST_STAGES, _MOST_IDLE_STAGES = 60, 5
 _PRIOR_SHARE = 0.03  # of the final proposal, which bounds the weights
@@ -192,11 +192,9 @@ def _corrected(
 
 def sample(density: Density, request: Request, rng: np.random.Generator) -> Chains:
     """Raises HandOver where it cannot vouch for its answer."""
-    if density.dimension > (
-        _MOST_UNKNOWNS_WITHOUT_GRADIENT
-        if density.part.may_lack_gradient or density.part.has_thresholds
-        else _MOST_UNKNOWNS
-    ):
+    part = density.part
+    has_good_alternative = not (part.may_lack_gradient or part.has_thresholds or part.is_slow_to_compile)
+    if density.dimension > (_MOST_UNKNOWNS if has_good_alternative else _MOST_UNKNOWNS_WITHOUT_GRADIENT):
         raise HandOver(f"it has {density.dimension} unknowns")
     particles = max(400 if density.part.is_costly else 1_000, 6 * density.dimension**2)
     with Bar(f"Calibrating to {density.part.label}", 1) as bar:

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayesnet.compiler.density import Density
-from bayesnet.compiler.likelihood import independent_sets
 from bayesnet.compiler.noise import stream
+from bayesnet.compiler.parts import independent_sets
 from bayesnet.compiler.replay import Model
 from bayesnet.inference.calibration import Calibration, keep_sites
 from bayesnet.inference.chains import convergence_trouble

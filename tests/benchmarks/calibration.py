@@ -14,6 +14,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tables import missed, row, table
+
 HERE = Path(__file__).parent
 OURS = """
 import json, sys, arviz_stats, bayesnet as bn
@@ -40,13 +42,19 @@ def main():
     compileall.compile_dir(HERE.parents[1] / "bayesnet", quiet=1)  # as installing does, for the peers too
     pairs = [(HERE / f"{name}.yaml", HERE / "by_hand" / f"{name}.py") for name in ("floods", "routing")]
     pairs += zip(map(Path, sys.argv[1::2]), sys.argv[2::2], strict=True)
-    print("| Model | By hand, cold / warm | bayesnet, cold / warm | Ratio | Effective draws, by hand / bayesnet |")
-    print("|---|---|---|---|---|")
+    table(
+        "Model", "By hand, cold / warm", "bayesnet, cold / warm", "Ratio", "Effective draws, by hand / ours", "Missed"
+    )
     for spec, by_hand in pairs:
         (their_cold, their_warm, theirs), (cold, warm, ours) = cold_and_warm(by_hand), cold_and_warm("-c", OURS, spec)
-        print(
-            f"| {spec.stem} | {their_cold:.1f} / {their_warm:.1f} s | {cold:.1f} / {warm:.1f} s "
-            f"| {their_cold / cold:.1f} / {their_warm / warm:.1f} | {theirs['min_ess']:,.0f} / {ours['min_ess']:,.0f} |"
+        ratios, aims = (their_cold / cold, their_warm / warm), (10, 6) if spec.stem == "spot_weld" else (5, 2)
+        row(
+            spec.stem,
+            f"{their_cold:.1f} / {their_warm:.1f} s",
+            f"{cold:.1f} / {warm:.1f} s",
+            "{:.1f} / {:.1f}".format(*ratios),
+            f"{theirs['min_ess']:,.0f} / {ours['min_ess']:,.0f}",
+            missed(cold=ratios[0] >= aims[0], warm=ratios[1] >= aims[1], draws=ours["min_ess"] >= theirs["min_ess"]),
         )
         print(f"by hand: {theirs}\nbayesnet: {ours}", file=sys.stderr)
 

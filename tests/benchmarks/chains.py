@@ -8,6 +8,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from scipy.stats import qmc
+from tables import missed, row, table
 
 import bayesnet as bn
 
@@ -45,6 +46,7 @@ def dgpsi(x, u, v, y, new):
     return mean, mean - 1.96 * abs(variance) ** 0.5, mean + 1.96 * abs(variance) ** 0.5
 
 
+table("Chain", "bayesnet", "dgpsi", "Missed")
 for name, (first, second, runs, second_runs) in CHAINS.items():
     rows = []
     for seed in range(10):
@@ -55,4 +57,7 @@ for name, (first, second, runs, second_runs) in CHAINS.items():
             mean, lower, upper = method(x, first(x), v, second(v), new)
             error = np.sqrt(np.mean((mean - truth) ** 2)) / truth.std()
             rows.append((method.__name__, error, np.mean((lower <= truth) & (truth <= upper))))
-    print(name, pd.DataFrame(rows, columns=["method", "error", "coverage"]).groupby("method").mean().round(3), sep="\n")
+    means = pd.DataFrame(rows, columns=["method", "error", "coverage"]).groupby("method").mean()
+    ours, theirs = means.loc["bayesnet"], means.loc["dgpsi"]
+    misses = missed(error=ours.error <= theirs.error, coverage=0.9 <= round(ours.coverage, 2) <= 0.98)
+    row(name, *(f"{each.error:.3f}, {each.coverage:.0%}" for each in (ours, theirs)), misses)

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 from simulators import TUNED_ON, UNSEEN
+from tables import missed, row, table
 from threadpoolctl import threadpool_limits
 
 from bayesnet.emulation.emulator import Emulator
@@ -90,12 +91,20 @@ if __name__ == "__main__":
     every = (bayesnet, sklearn_matern, sklearn_rbf, dgpsi, smt)
     for method in every:  # imports and compilation are not timed
         trial(method, *next(iter(UNSEEN.items())), 20, 0)
-    for runs in map(int, sys.argv[1:] or (80, 400)):
+    for runs in map(int, sys.argv[1:] or (400, 80)):
+        methods = [each for each in every if each is not smt or runs <= MOST_RUNS_FOR_SMT]
+        table(f"With {runs} runs", "bayesnet", "scikit-learn", "dgpsi", *["SMT"] * (smt in methods), "Missed")
         for simulator, inputs in (TUNED_ON | UNSEEN).items():
-            methods = [each for each in every if each is not smt or runs <= MOST_RUNS_FOR_SMT]
-            rows = {
-                m.__name__: pd.DataFrame(trial(m, simulator, inputs, runs, 100 + s) for s in range(3)).mean()
-                for m in methods
-            }
-            cells = (f"{name} {row.error:.2g} {row.coverage:.0%} {row.seconds:.2f}s" for name, row in rows.items())
-            print(runs, simulator.__name__, *cells, sep=" | ", flush=True)
+            ours, *peers = (
+                pd.DataFrame(trial(each, simulator, inputs, runs, 100 + seed) for seed in range(3)).mean()
+                for each in methods
+            )
+            shown = [min(peers[:2], key=lambda each: each.error), *peers[2:]]
+            honest = [float(f"{each.error:.2g}") for each in peers if each.coverage >= 0.9]
+            misses = missed(
+                error=float(f"{ours.error:.2g}") <= min(honest, default=np.inf),
+                coverage=0.9 <= round(ours.coverage, 2) <= 0.98,
+                speed=runs < 400 or 2 * ours.seconds <= min(each.seconds for each in shown),
+            )
+            cells = (f"{each.error:.2g}, {each.coverage:.0%}, {each.seconds:.2f} s" for each in (ours, *shown))
+            row(simulator.__name__, *cells, misses)

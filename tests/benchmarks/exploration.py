@@ -4,7 +4,6 @@ Run with the flu spec of 19 ranges and the script that runs it by hand in NumPy.
 """
 
 import json
-import resource
 import subprocess
 import sys
 import time
@@ -12,6 +11,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from tables import missed, peak_memory, row, table
 
 import bayesnet as bn
 
@@ -22,6 +22,12 @@ def timed(work, repeats=3):
         started, result = time.perf_counter(), work()
         times.append(time.perf_counter() - started)
     return min(times), result
+
+
+def compared(job, ours, theirs, peer, aim):
+    ratio = theirs / ours
+    shown = f"{ratio:.1f}" if ratio < 10 else f"{float(f'{ratio:.2g}'):,.0f}"
+    row(job, f"{ours:.2g} s", f"{theirs:.2g} s, {peer}", shown, missed(speed=ratio >= aim))
 
 
 def ishigami(x):
@@ -44,45 +50,44 @@ def ensembles(diagram, by_hand):
     first, _ = timed(lambda: diagram.explore(64, seed=1), 1)
     ours, runs = timed(lambda: diagram.explore(20_000, seed=1))
     theirs = min(json.loads(subprocess.check_output([sys.executable, by_hand]))["seconds"] for _ in range(3))
-    print(f"20,000 runs: {ours:.2f} s, by hand {theirs:.2f} s, ratio {theirs / ours:.1f}; first call {first:.2f} s")
+    compared("20,000 runs, on both cores", ours, theirs, "by hand in NumPy", 2)
+    row("The first ensemble in a process, to import and load", f"{first:.1f} s", "", "", "")
     seconds, _ = timed(lambda: diagram.explore(1_000_000, seed=1), 1)
-    print(f"a million runs: {seconds:.0f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+    row("A million runs", f"{seconds:.0f} s, {peak_memory()}", "", "", "")
     return runs
 
 
 def boxes(runs):
     from ema_workbench.analysis import prim
 
-    table, cases = pd.DataFrame({k: v[:, 0] for k, v in runs.factor_values.items()}), runs.table["deaths"] > 1.5e6
-    ours, box = timed(lambda: runs.discover("deaths > 1.5e6", 0.97))
-    theirs, _ = timed(lambda: prim.Prim(table, cases.to_numpy()).find_box())
-    print(f"PRIM: {ours:.3f} s, EMA {theirs:.2f} s, ratio {theirs / ours:.0f}; {box.density:.3f}, {box.coverage:.3f}")
+    factors, cases = pd.DataFrame({k: v[:, 0] for k, v in runs.factor_values.items()}), runs.table["deaths"] > 1.5e6
+    ours, _ = timed(lambda: runs.discover("deaths > 1.5e6", 0.97))
+    theirs, _ = timed(lambda: prim.Prim(factors, cases.to_numpy()).find_box())
+    compared("PRIM on the 20,000 runs", ours, theirs, "EMA Workbench", 2)
 
 
 def deltas():
     from SALib.analyze import delta
 
     x = np.random.default_rng(1).uniform(-np.pi, np.pi, (65_000, 872))
-    table = pd.DataFrame(x).add_prefix("x").assign(y=ishigami(x))
-    ours, found = timed(lambda: bn.RunTable.read(table, "y").sensitivity("y"), 1)
+    draws = pd.DataFrame(x).add_prefix("x").assign(y=ishigami(x))
+    ours, found = timed(lambda: bn.RunTable.read(draws, "y").sensitivity("y"), 1)
     problem = {"num_vars": 3, "names": ["x0", "x1", "x2"], "bounds": [[-np.pi, np.pi]] * 3}
-    theirs, peer = timed(lambda: delta.analyze(problem, x[:, :3], table["y"].to_numpy(), 16, seed=1, method="delta"), 1)
-    print(
-        f"delta, for each factor: {ours / 872:.4f} s, SALib {theirs / 3:.2f} s, ratio {theirs / 3 / (ours / 872):.0f}"
-    )
-    print(
-        "truth",
-        np.round([true_delta(each) for each in range(3)], 3),
-        "ours",
-        found["delta"][problem["names"]].round(3).tolist(),
-    )
-    print(
-        "SALib", {key: np.round(each, 3) for key, each in peer.items() if key.startswith("delta") and "conf" not in key}
-    )
-    print("the largest of the idle factors", found["delta"].iloc[3].round(4))
+    theirs, peer = timed(lambda: delta.analyze(problem, x[:, :3], draws["y"].to_numpy(), 16, seed=1, method="delta"), 1)
+    compared("Delta from 65,000 runs, for each factor", ours / 872, theirs / 3, "SALib", 50)
+    estimates = np.array([each for key, each in peer.items() if key.startswith("delta") and "conf" not in key])
+    table("Ishigami's delta", "True", "bayesnet", "The nearest of SALib's", "Missed")
+    for index, name in enumerate(problem["names"]):
+        true, own = true_delta(index), found["delta"][name]
+        nearest = min(estimates[:, index], key=lambda each: abs(each - true))
+        row(
+            name, *(f"{each:.3f}" for each in (true, own, nearest)), missed(error=abs(own - true) < abs(nearest - true))
+        )
+    row("The largest of 869 idle factors", 0, f"{found['delta'].iloc[3]:.3f}", "", "")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    table("Job", "bayesnet", "Peer", "Ratio", "Missed")
     boxes(ensembles(bn.load(sys.argv[1]), sys.argv[2]))
     deltas()

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from tables import missed, row, table
 
 import bayesnet as bn
 
@@ -80,26 +81,29 @@ def control():
         "studies": {"look": {"of": "m.x", "noise": 0.8, "at": {"time": 1}}},
         "losses": {"cost": "sum(m.x ** 2 + 0.5 * push ** 2)"},
     }
-    started, state = time.perf_counter(), bn.Diagram.from_dict(spec).assimilate(members=20_000, seed=1)
-    print(state.control(rule="-gain * m.x", tune={"gain": [0, 1.5]}, truths=10_000, horizon=4))
-    print(f"exact {regulator(0.9, 0.5, 1, 0.64, (2, 1), 16):.2f}, in {time.perf_counter() - started:.0f} s")
+    state, exact = (
+        bn.Diagram.from_dict(spec).assimilate(members=20_000, seed=1),
+        regulator(0.9, 0.5, 1, 0.64, (2, 1), 16),
+    )
+    found = state.control(rule="-gain * m.x", tune={"gain": [0, 1.5]}, truths=10_000, horizon=4).table
+    table("Policy", "Expected cost", "Least possible", "Missed")
+    for name, each in found.iterrows():
+        misses = missed(cost=each.expected <= 1.02 * exact) if name == "predictive control" else ""
+        row(name, f"{each.expected:.2f} ± {each.se:.2f}", f"{exact:.2f}", misses)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for name, *case in (
-        ("63", L63, "enkf", 100, 1.01),
-        ("96", L96, "enkf", 40, 1.06),
-        ("96", L96, "square_root", 24, 1.013),
+    table("System and filter", "Published RMSE", "RMSE, ours / DAPPER", "Time, ours / DAPPER", "Ratio", "Missed")
+    for name, published, *case in (
+        ("Lorenz-63, 100 members, perturbed", 0.56, L63, "enkf", 100, 1.01),
+        ("Lorenz-96, 40 members, perturbed", 0.22, L96, "enkf", 40, 1.06),
+        ("Lorenz-96, 24 members, square root", 0.18, L96, "square_root", 24, 1.013),
     ):
         (error, seconds), (their_error, theirs) = (
             np.median([run(*case, seed) for seed in SEEDS], axis=0) for run in (ours, dapper)
         )
-        print(
-            (
-                f"Lorenz-{name} {case[1:]}: RMSE {error:.3f} / {their_error:.3f}, {seconds:.2f} / {theirs:.2f} s, "
-                f"ratio {theirs / seconds:.1f}"
-            ),
-            flush=True,
-        )
+        misses = missed(error=abs(error / published - 1) <= 0.1, speed=theirs >= 2 * seconds)
+        figures = f"{error:.3f} / {their_error:.3f}", f"{seconds:.2f} / {theirs:.2f} s", f"{theirs / seconds:.1f}"
+        row(name, published, *figures, misses)
     control()

@@ -3,12 +3,14 @@
 Run with the folder that holds al5083_sim.csv and al5083_field.csv (Walters et al. 2018, from LANL's SEPIA).
 """
 
+import re
 import sys
 import time
 import warnings
 from pathlib import Path
 
 import pandas as pd
+from tables import row, table
 
 import bayesnet as bn
 
@@ -33,9 +35,14 @@ diagram = bn.Diagram.from_dict(
     },
     folder,
 )
-for step in (diagram.emulate, diagram.history_match, lambda: diagram.fit(seed=1)):
-    started = time.perf_counter()
-    print(result := step(), f"\n{time.perf_counter() - started:.1f} s\n", flush=True)
-print(result.summary())
-samples = result.predict("velocity")
-print(field.assign(mean=samples.mean("sample").to_numpy(), sd=samples.std("sample").to_numpy()))
+started, emulation = time.perf_counter(), diagram.emulate()
+emulated, fit = time.perf_counter(), diagram.fit(seed=1)
+errors = emulation.table["relative_rmse"]
+table("Components", "Emulating", "Errors, of an output's sd", "Calibrating", "Greatest R-hat")
+row(
+    re.search(r"(\d+) components", emulation.headline)[1],
+    f"{emulated - started:.0f} s",
+    f"{errors.min():.0%} to {errors.max():.0%}",
+    f"{time.perf_counter() - emulated:.0f} s",
+    f"{fit.summary()['r_hat'].max():.3f}",
+)

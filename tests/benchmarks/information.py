@@ -14,10 +14,12 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
+from tables import missed, row, table
 
 import bayesnet as bn
 
@@ -94,28 +96,41 @@ def by_gam(tables, known):
     return np.loadtxt(done.stdout.splitlines())
 
 
-def cells(results, exact):
-    """RMSE, the coverage of the 95% intervals, and the median time."""
+class Summary(NamedTuple):
+    error: float
+    coverage: float | None
+    seconds: float
+
+    def __str__(self):
+        covered = "" if self.coverage is None else f", {self.coverage:.0%}"
+        return f"{self.error:.1f}{covered}, {1000 * self.seconds:,.0f} ms"
+
+
+def summary(results, exact):
+    """RMSE, the coverage of any 95% intervals, and the median time."""
     value, seconds, *interval = np.transpose(results)
     rounding = 0.5 if isinstance(exact, int) else 0.05  # of the exact value
-    covered = (
-        f", {np.mean((interval[0] <= exact + rounding) & (exact - rounding <= interval[1])):.0%}" if interval else ""
-    )
-    return f"{np.sqrt(np.mean((value - exact) ** 2)):.1f}{covered}, {1000 * np.median(seconds):,.0f} ms"
+    covered = np.mean((interval[0] <= exact + rounding) & (exact - rounding <= interval[1])) if interval else None
+    return Summary(np.sqrt(np.mean((value - exact) ** 2)), covered, np.median(seconds))
 
 
 def main():
     treatment = bn.load(Path(__file__).parents[2] / "case_studies/treatment/treatment.yaml")
-    print("| Known | Exact | From the spec | From 10,000 draws | GAM, on the same draws |\n|---|---|---|---|---|")
+    table("Known", "Exact", "From the spec", "From 10,000 draws", "GAM, on the same draws", "Missed")
     for diagram, exact_values, simulate in ((brennan(), BRENNAN, brennan_draws), (treatment, ADES, ades_draws)):
         tables = [simulate(np.random.default_rng(seed)) for seed in range(int(sys.argv[1]) if sys.argv[1:] else 20)]
         for key, exact in exact_values.items():
-            known = key.split()
-            row = [cells([timed(diagram.fit(seed=seed), known) for seed in SEEDS], exact), "", ""]
+            known, drawn, gam = key.split(), "", ""
+            ours = summary([timed(diagram.fit(seed=seed), known) for seed in SEEDS], exact)
+            aims = {"error": ours.error < 35, "coverage": ours.coverage >= 0.9, "time": ours.seconds < 1}
             if known and set(known) <= set(tables[0][0]):
-                row[1] = cells([timed(bn.Draws(*each), known) for each in tables], exact)
-                row[2] = cells(by_gam(tables, known), exact) if shutil.which("Rscript") else ""
-            print(f"| {', '.join(known) or 'everything'} | {exact:,} | {' | '.join(row)} |", flush=True)
+                drawn = summary([timed(bn.Draws(*each), known) for each in tables], exact)
+            if drawn and shutil.which("Rscript"):
+                gam = summary(by_gam(tables, known), exact)
+                aims["error"] &= round(ours.error, 1) <= round(gam.error, 1) / 2
+                aims["error_from_draws"] = round(drawn.error, 1) <= round(gam.error, 1)
+                aims["time_from_draws"] = len(known) < 4 or 5 * drawn.seconds <= gam.seconds
+            row(", ".join(known) or "everything", f"{exact:,}", ours, drawn, gam, missed(**aims))
 
 
 if __name__ == "__main__":

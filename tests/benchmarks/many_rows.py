@@ -1,9 +1,9 @@
 """Time and memory of a discrepancy over 5,000 distinct rows of simulated data, in one to three dimensions."""
 
-import resource
 import time
 
 import numpy as np
+from tables import peak_memory, row, table
 
 import bayesnet as bn
 
@@ -12,6 +12,7 @@ def truth(x):
     return 2 * x[:, 0] + 0.3 * np.sin(5 * x[:, 0]) * np.cos(2 * x[:, 1:].sum(axis=1))
 
 
+table("Inputs", "Fit", "Memory", "Coverage")
 for dimensions in (1, 2, 3):
     rng, names = np.random.default_rng(dimensions), [f"x{i}" for i in range(dimensions)]
     rows, new = rng.random((5_000, dimensions)), rng.random((40, dimensions))
@@ -28,5 +29,4 @@ for dimensions in (1, 2, 3):
     seconds = time.perf_counter() - start
     real = fit.predict("real", given=dict(zip(names, new.T, strict=True)))
     coverage = float(np.mean(abs(real.mean("sample") - truth(new)) < 1.96 * real.std("sample")))
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{dimensions} inputs: {seconds:.0f} s, {megabytes:.0f} MB, 95% intervals cover {coverage:.0%}.", *fit.notes)
+    row(dimensions, f"{seconds:.0f} s", peak_memory(), f"{coverage:.0%}")

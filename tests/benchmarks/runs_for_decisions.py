@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.stats import norm, qmc
+from tables import row, table
 
 import bayesnet as bn
 
@@ -50,5 +51,7 @@ for seed in range(int(sys.argv[1]) if sys.argv[1:] else 30):
         for budget in BUDGETS[:3]:
             reached = stages[stages.runs <= budget].iloc[-1]
             rows.append(("aimed", budget, reached.runs, regrets[float(reached.best.split(" = ")[1])]))
-table = pd.DataFrame(rows, columns=["method", "budget", "runs", "regret"]).assign(right=lambda x: x.regret == 0)
-print(table.groupby(["method", "budget"]).mean().round(4))
+found = pd.DataFrame(rows, columns=["method", "budget", "runs", "regret"]).assign(right=lambda x: x.regret == 0)
+table("Runs", "Mean runs", "Best option found", "Mean regret")
+for (method, _), each in found.groupby(["method", "budget"]).mean().iterrows():
+    row(method, f"{each.runs:.0f}", f"{each.right:.0%}", f"{each.regret:.2g}")

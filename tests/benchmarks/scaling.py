@@ -1,158 +1,110 @@
-"""Time each feature on a usual input and on one ten times its size, each in a process of its own.
+"""Time each feature at a usual size and at ten times that, through Python and through the command line.
 
-With names as arguments, only those are timed.
+Each is a whole process at a terminal, which also shows how long it goes without a sign of life. The larger command
+is then run again and stopped halfway with Ctrl-C. With names as arguments, only those are timed.
 """
 
-import resource
-import subprocess
+import compileall
+import os
+import pty
+import select
+import shlex
+import signal
 import sys
-import tempfile
 import time
 import warnings
+from contextlib import chdir, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import chain, repeat
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import psutil
+from ruamel.yaml import YAML
+from tables import row, table
+from workloads import WORKLOADS
 
 import bayesnet as bn
 
-RNG = np.random.default_rng(7)
-FEATURES = {}
+
+@dataclass
+class Timing:
+    seconds: float
+    gigabytes: float
+    silence: float
+    status: int
+    output: str
 
 
-def feature(usual, unit):
-    return lambda function: FEATURES.setdefault(function.__name__, (function, usual, unit))
+@contextmanager
+def prepared(workload, size):
+    """In a new folder with the job's files: its arguments to Python, by each route."""
+    with TemporaryDirectory() as folder, chdir(folder), warnings.catch_warnings(action="ignore"):
+        if spec := workload.prepare(size):
+            YAML().dump(spec, Path("spec.yaml"))
+        slots = {"size": size, "counted": ",".join(map(str, range(size)))}
+        yield {
+            "python": ["-c", f"import bayesnet as bn; {workload.python.format(**slots)}"],
+            "command": ["-m", "bayesnet", *shlex.split(workload.command.format(**slots))],
+        }
 
 
-def fitted(**spec):
-    return bn.Diagram.from_dict(spec).fit(seed=1)
+def at_terminal(arguments, stop_after=np.inf):
+    screen, terminal = pty.openpty()
+    started, signs, output, memory = time.perf_counter(), [0.0], b"", 0
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    child = psutil.Popen(
+        [sys.executable, *arguments], stdout=terminal, stderr=terminal, env=environment, start_new_session=True
+    )
+    os.close(terminal)
+    signals = chain([signal.SIGINT], repeat(signal.SIGKILL))
+    with suppress(OSError):  # how a terminal says that its last writer has gone
+        while True:
+            if time.perf_counter() - started > stop_after:
+                os.killpg(child.pid, next(signals))
+                stop_after += 10
+            memory = max(memory, child.memory_info().rss)
+            if select.select([screen], [], [], 0.01)[0]:
+                output += os.read(screen, 65_536)
+                signs.append(time.perf_counter() - started)
+    child.wait()
+    os.close(screen)
+    seconds = time.perf_counter() - started
+    silence = np.diff([*signs, seconds]).max()
+    return Timing(seconds, memory / 1e9, silence, child.returncode, output.decode(errors="replace"))
 
 
-def chain(size):
-    submodels = {f"s{i}": f"0.9 * s{i - 1} + tanh(p{i % (size // 10)} + dose)" for i in range(1, size)}
-    return {
-        "parameters": {f"p{i}": "Normal(0, 1)" for i in range(size // 10)},
-        "decisions": {"dose": [0, 0.5, 1]},
-        "submodels": {"s0": "p0", **submodels},
-        "losses": {"miss": f"(s{size - 1} - 3) ** 2"},
-    }
+def timed(workload, size, route):
+    with prepared(workload, size) as arguments:
+        timing = at_terminal(arguments[route])
+    assert timing.status == 0, timing.output
+    return timing
 
 
-def epidemic(steps, **more):
-    stocks = {"s": {"initial": 0.99, "rate": "-new"}, "i": {"initial": 0.01, "rate": "new - i / stay", "noise": 0.001}}
-    block = {"time": {"start": 0, "stop": 20, "step": 20 / steps}, "method": "rk4", "stocks": stocks}
-    return {
-        "parameters": {"spread": {"range": [0.5, 2]}, "stay": {"range": [1, 3]}},
-        "dynamics": {"m": block | {"flows": {"new": "spread * s * abs(i)"}}},
-        "submodels": {"peak": "max(m.i)"},
-    } | more
+def stopped(workload, size, after):
+    """How long Ctrl-C takes. It must leave no traceback and no scratch files."""
+    with prepared(workload, size) as arguments:
+        timing = at_terminal(arguments["command"], after)
+        is_clean = timing.status == 130 and "Traceback" not in timing.output and not [*Path().rglob(".bayesnet-*")]
+    return f"{timing.seconds - after:.1f} s" if is_clean else "not clean"
 
 
-def line(rows):
-    x = RNG.random(rows)
-    data = {"x": x, "y": RNG.poisson(np.exp(1 + x))}
-    seen = {"likelihood": "Poisson(exp(a + b * x))", "data": data, "column": "y", "given": {"x": "x"}}
-    return {
-        "constants": {"x": 0},
-        "parameters": {"a": "Normal(0, 2)", "b": "Normal(0, 2)"},
-        "observations": {"o": seen},
-    }
-
-
-@feature(100, "nodes")
-def check(size):
-    bn.Diagram.from_dict(chain(size)).draw().dot.splitlines()
-
-
-@feature(100, "nodes")
-def decide(size):
-    fitted(**chain(size)).decide()
-
-
-@feature(100, "nodes")
-def report(size):
-    with tempfile.TemporaryDirectory() as folder:
-        fitted(**chain(size)).write(folder)
-
-
-@feature(30, "nodes")
-def sensitivity(size):
-    fitted(**chain(size)).sensitivity("miss")
-
-
-@feature(200, "options")
-def options(size):
-    spec = {"parameters": {"d": "Gamma(5, 1)"}, "decisions": {"q": np.linspace(0, 20, size).tolist()}}
-    fitted(**spec, losses={"miss": "quantile_loss(q, d, 0.8)"}).value_of_information()
-
-
-@feature(500, "rows")
-def calibrate(size):
-    fitted(**line(size))
-
-
-@feature(1_000, "draws in each chain")
-def draws(size):
-    bn.Diagram.from_dict(line(50)).fit(seed=1, draws=size).predict("a")
-
-
-@feature(300, "runs")
-def emulate(size):
-    x = RNG.random((3, size))
-    runs = {"a": x[0], "b": x[1], "c": x[2], "y": np.sin(4 * x[0]) * x[1] + np.exp(x[2])}
-    emulator = {"runs": runs, "inputs": list("abc"), "output": "y"}
-    fitted(parameters=dict.fromkeys("abc", "Uniform(0.1, 0.9)"), emulators={"y": emulator}).predict("y")
-
-
-@feature(200, "steps")
-def dynamics(size):
-    fitted(**epidemic(size)).predict("peak")
-
-
-@feature(20_000, "runs")
-def explore(size):
-    runs = bn.Diagram.from_dict(epidemic(80)).explore(size, seed=1)
-    runs.discover("peak > 0.3"), runs.rank_factors("peak"), runs.envelope("m.i"), runs.cluster("m.i")
-
-
-@feature(200, "steps with data")
-def assimilate(size):
-    truth = bn.Diagram.from_dict(epidemic(size)).assimilate(members=3, seed=2).forecast("m.i")[0]
-    data = {"t": truth["time"].to_numpy(), "y": truth.to_numpy() + RNG.normal(0, 0.02, truth.size)}
-    seen = {"of": "m.i", "noise": 0.02, "data": data, "column": "y", "at": {"time": "t"}}
-    bn.Diagram.from_dict(epidemic(size, observations={"o": seen})).assimilate(seed=1).scores()
-
-
-@feature(10, "labels of time")
-def control(size):
-    stocks = {"x": {"initial": 5, "next": "max(x + order - demand, 0)"}}
-    spec = {
-        "chances": {"demand": {"distribution": "Gamma(4, 1)", "dims": "time"}},
-        "decisions": {"order": {"range": [0, 10], "dims": "time", "current": 4}},
-        "dynamics": {"m": {"time": {"start": 0, "stop": size, "step": 1}, "method": "discrete", "stocks": stocks}},
-        "studies": {"count": {"of": "m.x", "noise": 1, "at": {"time": 1}}},
-        "losses": {"cost": "sum(m.x + 5 * max(demand - m.x - order, 0))"},
-    }
-    bn.Diagram.from_dict(spec).assimilate(seed=1).control(horizon=3, truths=50)
-
-
-def timed(*arguments):
-    started = time.perf_counter()
-    output = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, check=True).stdout
-    return time.perf_counter() - started, output
+def main(names):
+    compileall.compile_dir(Path(bn.__file__).parent, quiet=1)  # as installing does
+    table("Feature", "Usual size", "Python / command", "Ten times that", "Memory", "Longest silence", "Ctrl-C")
+    for name in names or WORKLOADS:
+        job = WORKLOADS[name]
+        small, large = ([timed(job, job.usual * k, route) for route in ("python", "command")] for k in (1, 10))
+        row(
+            name,
+            f"{job.usual:,} {job.unit}",
+            *(f"{python.seconds:.1f} / {command.seconds:.1f} s" for python, command in (small, large)),
+            " to ".join(f"{max(each.gigabytes for each in pair):.1f}" for pair in (small, large)) + " GB",
+            f"{max(each.silence for each in (*small, *large)):.1f} s",
+            stopped(job, job.usual * 10, large[1].seconds / 2),
+        )
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    if sys.argv[-1].isdigit():
-        FEATURES[sys.argv[1]][0](int(sys.argv[2]))
-        sys.exit(print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6))
-    print("| Feature | Usual size | Whole process | Ten times that |\n|---|---|---|---|")
-    for name in sys.argv[1:] or FEATURES:
-        _, usual, unit = FEATURES[name]
-        cells = [
-            f"{seconds:.1f} s, {float(memory):.1f} GB"
-            for seconds, memory in (timed(__file__, name, each) for each in (usual, 10 * usual))
-        ]
-        print(f"| {name} | {usual:,} {unit} | {' | '.join(cells)} |", flush=True)
-    spec = Path(__file__).parents[2] / "case_studies" / "treatment" / "treatment.yaml"
-    print(f"From the command line to a decision, with no data: {timed('-m', 'bayesnet', 'decide', spec)[0]:.1f} s")
+    main(sys.argv[1:])
