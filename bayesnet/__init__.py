@@ -3,12 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bayesnet.diagram import Diagram, load
 from bayesnet.errors import BayesnetError, BayesnetWarning, EmulatorError, SpecError
+from bayesnet.progress import waiting
 
 if TYPE_CHECKING:
     from bayesnet.assimilation.tracking import open_filter
     from bayesnet.decision.from_draws import Draws
+    from bayesnet.diagram import Diagram, load
     from bayesnet.differences import diff
     from bayesnet.exploration.table import RunTable
     from bayesnet.exporting import as_json
@@ -32,8 +33,10 @@ __all__ = [
     "plot",
 ]
 
-# These take a second to import, which checking a spec should not wait for.
+# Each is imported when it is first used, so that checking a spec need not wait for the samplers.
 _HOME_OF = {
+    "Diagram": "diagram",
+    "load": "diagram",
     "Draws": "decision.from_draws",
     "Fit": "fit",
     "RunTable": "exploration.table",
@@ -48,4 +51,10 @@ _HOME_OF = {
 def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module 'bayesnet' has no attribute '{name}'")
-    return getattr(import_module(f"bayesnet.{_HOME_OF[name]}"), name)
+    with waiting("Loading"):
+        globals()[name] = getattr(import_module(f"bayesnet.{_HOME_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-_PATIENCE, _REFRESH = 1.0, 0.1  # seconds
+_PATIENCE, _REFRESH = 0.6, 0.1  # seconds
 
 
 @dataclass(eq=False)

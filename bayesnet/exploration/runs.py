@@ -10,7 +10,7 @@ import xarray as xr
 
 from bayesnet.arrays import Named
 from bayesnet.decision.options import Options
-from bayesnet.decision.problem import range_warnings
+from bayesnet.decision.problem import ON_RANGES, range_warnings
 from bayesnet.errors import BayesnetError, as_list, listing, whole_number
 from bayesnet.exploration import behaviour, directed, policies, robust, stress
 from bayesnet.exploration.behaviour import Clusters, Envelope
@@ -107,8 +107,9 @@ class Runs(RunTable):
         simulator, names = _with_outcomes(self.ensemble.simulator, texts)
         return Ensemble(simulator, self.ensemble.scheduler), names
 
-    def _shown[T: Result](self, result: T, *more: str) -> T:
-        result.warnings = distinct([*result.warnings, *more, *self.warnings])
+    def _shown[T: Result](self, result: T, *more: str, on_ranges: bool = True) -> T:
+        own = [each for each in self.warnings if on_ranges or not each.startswith(ON_RANGES)]
+        result.warnings = distinct([*result.warnings, *more, *own])
         return result.announced()
 
     def _values(self, outcome: str) -> np.ndarray:
@@ -208,7 +209,7 @@ class Runs(RunTable):
         is_decided = any(each.name in above for each in self.options.decisions)
         values = self.options.values_at(self._position(policy)) if is_decided else {}
         fixed = {each.name: Named(np.asarray(value)) for each, value in values.items()}
-        return directed.extremes(ensemble.simulator, goals, names, fixed, self.seed).announced()
+        return self._shown(directed.extremes(ensemble.simulator, goals, names, fixed, self.seed), on_ranges=False)
 
     @waiting("Comparing the policies")
     def robustness(self, minimise: Names = (), maximise: Names = (), *, satisfice: str | None = None) -> Robustness:
@@ -266,7 +267,9 @@ class Runs(RunTable):
             rows[check] = len(failing), int(failed.sum()), failing[0] if len(failing) else None, where
             corners.append(points[failed].set_axis(pd.Index([check] * failed.sum(), name="check")))
         table = pd.DataFrame(rows.values(), pd.Index(rows, name="check"), ["runs", "corners", "first_run", "where"])
-        return Stress(table=table.astype({"first_run": "Int64"}), corners=pd.concat(corners))
+        return self._shown(
+            Stress(table=table.astype({"first_run": "Int64"}), corners=pd.concat(corners)), on_ranges=False
+        )
 
     def _is_shaped(self, text: str) -> bool:
         ensemble, names = self._about([text])

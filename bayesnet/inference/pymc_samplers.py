@@ -16,6 +16,7 @@ from bayesnet.compiler.pymc_model import sampling_model
 from bayesnet.compiler.tensors import BlackBox
 from bayesnet.errors import BayesnetError
 from bayesnet.inference.chains import Chains, Impossible, Request, convergence_trouble
+from bayesnet.interrupts import heeding_ctrl_c
 
 _TOLERATED_SHARE_DIVERGENT = 0.001
 # Each try is longer and more careful than the last: thinning, and nutpie's settings.
@@ -52,7 +53,7 @@ def has_gradient(density: Density) -> bool:
 def sample(density: Density, request: Request, rng: np.random.Generator) -> Chains:
     """Runs longer while the chains have not converged, and says so if they never do."""
     trial = density(rng.standard_normal((200, density.dimension)))  # also to notice NaN, which NUTS would step around
-    with _quiet():
+    with _quiet(), heeding_ctrl_c():
         if not has_gradient(density):
             if request.sampler == "nuts":
                 raise BayesnetError(
@@ -116,22 +117,16 @@ def _nutpie(model: pm.Model, density: Density, request: Request) -> _Run:
         draws = request.draws * thinning
         with progress.Bar(f"Calibrating to {density.part.label}", request.chains * (draws + settings["tune"])) as bar:
             try:
-                running = nutpie.sample(
+                return nutpie.sample(
                     compiled,
                     draws=draws,
                     chains=request.chains,
                     seed=seed,
-                    blocking=False,  # or Ctrl-C would give the draws so far, as if they were all
                     save_warmup=False,
                     progress_bar=False,
                     progress_callback=lambda chains: bar.update(sum(each.finished_draws for each in chains)),
                     **settings,
                 )
-                try:
-                    return running.wait()
-                except KeyboardInterrupt:
-                    running.cancel()
-                    raise
             except RuntimeError as error:
                 noise = np.random.default_rng(seed).standard_normal((200, density.dimension))
                 if np.isfinite(density(noise)).all():
@@ -145,7 +140,7 @@ def _compound(model: pm.Model, request: Request) -> _Run:
     def run(thinning: int, settings: dict[str, Any], seed: int) -> Any:
         draws, tune = request.draws * thinning, 2 * settings["tune"]
         with progress.Bar("Calibrating, with discrete steps", request.chains * (draws + tune)) as bar:
-            trace = pm.sample(
+            return pm.sample(
                 draws,
                 tune=tune,
                 chains=request.chains,
@@ -156,9 +151,6 @@ def _compound(model: pm.Model, request: Request) -> _Run:
                 compute_convergence_checks=False,
                 callback=lambda **_: bar.update(bar.completed + 1),
             )
-        if bar.completed < request.chains * (draws + tune):  # PyMC takes Ctrl-C as a wish for the draws so far
-            raise KeyboardInterrupt
-        return trace
 
     return run
 

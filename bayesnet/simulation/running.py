@@ -53,8 +53,11 @@ class _Child:
         alarm.daemon = True
         alarm.start()
         started = time.monotonic()
-        with suppress(BrokenPipeError):
+        try:
             print(json.dumps(request), file=self.process.stdin, flush=True)
+        except BrokenPipeError:
+            with suppress(BrokenPipeError):  # or Python would complain of what is left unsent, on its way out
+                self.process.stdin.close()
         answer = self.process.stdout.readline()
         alarm.cancel()
         if answer:

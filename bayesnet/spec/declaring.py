@@ -16,7 +16,6 @@ _RESERVED = {"chain": "ArviZ", "draw": "ArviZ", **dict.fromkeys(NUMBERS, "the fo
 _KEPT_IN_AN_OVERRIDE = ("description", "unit", "dims")
 _REPLACEABLE = ("constants", "parameters", "chances", "submodels", "decisions")
 _KEYS_OF_AN_UNKNOWN = {"distribution", "range", "states", "probs", "draws", "quantiles", "experts", "mean", "sd"}
-_MAPPINGS = ("coords", "modules", *SECTIONS)
 
 
 def declare(draft: Draft, root: Entry) -> None:
@@ -43,13 +42,14 @@ def declare(draft: Draft, root: Entry) -> None:
 
 
 def _declare_spec(draft: Draft, root: Entry) -> None:
-    known = [*schema.Settings.model_fields, *_MAPPINGS]
+    mappings = ("coords", "modules", *SECTIONS)
+    known = [*schema.Settings.model_fields, *mappings]
     for key, section in root.children():
         if key not in known:
             section.fault(f"unknown section '{key}'; {suggestion(key, known)}", section.key_location)
             names = section.value if isinstance(section.value, dict) else ()
             draft.abandoned.update(root.qualified(str(name)) for name in names)
-        elif key in _MAPPINGS and section and not isinstance(section.value, dict):
+        elif key in mappings and section and not isinstance(section.value, dict):
             section.fault(f"'{key}' holds a 'name: definition' on each line, but this is {describe(section.value)}")
     with suppress(Abandoned):
         replace(root, value={k: v for k, v in root.value.items() if k in schema.Settings.model_fields}).validate(
@@ -58,7 +58,7 @@ def _declare_spec(draft: Draft, root: Entry) -> None:
         draft.roots.append(root)
     # Coordinates first, since they belong to no module; and modules last, since a spec's coordinates hold in them.
     for key in sorted(
-        (key for key in root.value if key in _MAPPINGS), key=lambda key: (key != "coords", key == "modules")
+        (key for key in root.value if key in mappings), key=lambda key: (key != "coords", key == "modules")
     ):
         for name, entry in root[key].children() if isinstance(root[key].value, dict) else ():
             full = str(name) if key == "coords" else root.scope.prefix + str(name)
