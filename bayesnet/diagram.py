@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bayesnet.errors import BayesnetError, announce, as_list, suggestion, whole_number
-from bayesnet.files import PathLike, output_path, write_whole
+from bayesnet.files import PathLike, output_path, require_new, write_whole
 from bayesnet.progress import waiting
 from bayesnet.simulation.pool import Pool
 from bayesnet.spec.criteria import named_criterion
@@ -71,9 +71,7 @@ class Diagram:
 
         text = as_yaml(self.spec, None if path is None else Path(path).parent)
         if path is not None:
-            if Path(path).exists():
-                raise BayesnetError(f"{path} is there already, and is left alone; name another file")
-            write_whole(path, text)
+            write_whole(require_new(Path(path)), text)
         return text
 
     @property

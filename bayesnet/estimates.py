@@ -1,7 +1,6 @@
 """Point predictions of a fit's nodes, and what it is worth to know more before making one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from bayesnet.decision.worth import Information
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.samples import SAMPLES_PER_ROUND, Sampling, Simulator
 from bayesnet.spec.formula import Formula
-from bayesnet.spec.nodes import Criterion, Role, Study
+from bayesnet.spec.nodes import Constraint, Criterion, Role, Study
 from bayesnet.spec.parser import FormulaError, parse_formula
 
 _ROUNDS = 4
@@ -79,7 +78,7 @@ def information_for_estimate(
     require_numbers(samples)
     nodes = as_known_beforehand(spec, known or (), size)
     target = Criterion(name="@target", role=Role.LOSS, location=spec[node].location, expression=Formula.of_name(node))
-    problem = replace(Problem(simulator.with_nodes(target, *nodes), target.name), constrained=False)
+    problem = Problem(simulator.with_nodes(target, *nodes), target.name, waived=tuple(spec.of_type(Constraint)))
     names = informed.perfect(problem) if known is None else [each.name for each in nodes]
     revealed = features.revealed(problem, names, Options(), Sampling(range(_ROUNDS)))
     y, point_loss = samples.to_numpy(), PointLoss.of(loss, settings, float(samples.std()))

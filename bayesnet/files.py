@@ -37,7 +37,7 @@ def staged(folder: Path) -> Iterator[Path]:
 
 def require_new(path: Path) -> Path:
     if path.exists():
-        raise BayesnetError(f"{path} is there already, and is left alone; name another file with --out")
+        raise BayesnetError(f"{path} is there already, and is left alone; name another file")
     return path
 
 

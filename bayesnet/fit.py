@@ -1,7 +1,7 @@
 """A calibrated diagram, as users hold it. It only hands their questions on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -88,12 +88,11 @@ class Fit:
         `given` sets nodes, to one value or to a list with one for each row. `new` names a dimension, to
         predict at a label of it that no data have seen.
         """
-        forward = at_new_label(self._forward, node, new, given if given is not None else ()) if new else self._forward
-        if isinstance(node, str) and node not in self._spec.nodes:
-            *parts, own = outcome_nodes(self._spec, node)
-            values = prediction.predict(forward.with_nodes(*parts, own), own.name, given, samples).rename(node)
-        else:
-            values = prediction.predict(forward, node, given, samples)
+        is_formula = isinstance(node, str) and node not in self._spec.nodes
+        nodes = outcome_nodes(self._spec, node) if is_formula else []
+        forward, name = (self._forward.with_nodes(*nodes), nodes[-1].name) if nodes else (self._forward, node)
+        forward = at_new_label(forward, name, new, given if given is not None else ()) if new else forward
+        values = prediction.predict(forward, name, given, samples).rename(node)
         values.attrs["warnings"] = [*self.warnings, *values.attrs["warnings"]]
         announce(values.attrs["warnings"])
         return values
@@ -156,9 +155,8 @@ class Fit:
     @waiting("Sweeping")
     def sweep(self, constant: str, values: Sequence[float], criterion: str | None = None) -> Sweep:
         """The choice at each value of a constant, where it switches, and each option's chance of being best."""
-        return self._workings.shown(
-            sweep(self._workings.choice(criterion).problem, constant, values, self._calibration.evidence)
-        )
+        problem, read_with = self._workings.choice(criterion).problem, partial(self._workings.read_with, constant)
+        return self._workings.shown(sweep(problem, constant, values, self._calibration.evidence, read_with))
 
     @waiting("Valuing information")
     def value_of_information(
@@ -347,6 +345,18 @@ class Fit:
             except BayesnetError as error:
                 found[each.name] = {"error": f"no decision was reached under '{each.name}': {error}"}
         return found
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """The arguments of `Diagram.fit` that make another fit as this one was made."""
+        calibration = self._calibration
+        return {
+            "seed": calibration.seed,
+            "draws": calibration.posterior.draws,
+            "chains": calibration.posterior.chains,
+            "sampler": "laplace" if any("laplace" in each.sampler for each in calibration.records) else "auto",
+            "observations": [each.name for each in calibration.evidence],
+        }
 
     @property
     def provenance(self) -> dict:

@@ -12,6 +12,7 @@ import xarray as xr
 from bayesnet.arrays import ROW, Named
 from bayesnet.decision import ranking
 from bayesnet.decision.choice import Choice
+from bayesnet.diagram import Diagram
 from bayesnet.errors import BayesnetError, BayesnetWarning
 from bayesnet.exploration.sensitivity import sensitivity
 from bayesnet.inference import emulator_checks, groups
@@ -19,6 +20,7 @@ from bayesnet.numbers import rounded
 from bayesnet.report.findings import Findings
 from bayesnet.results import ResultFrame, bands_of
 from bayesnet.samples import SAMPLE, Sampling
+from bayesnet.spec.new_rows import with_only
 from bayesnet.spec.nodes import Computed, Decision, Function, Random, Role
 from bayesnet.spec.system import Stock
 from bayesnet.targets import RUNNER_UP
@@ -68,6 +70,8 @@ def _exploration(fit: "Fit", workings: Workings, choices: list[Choice], skipped:
     if not (has_ranges or spec.series) or workings.is_controlled:
         return found
     with _noting(skipped, "The exploration"):
+        if any(each.problem.is_sequential for each in choices):
+            raise BayesnetError("its runs would fix the later decisions beforehand, which the policy does not")
         leading = [
             (c.best | c.options[int(i)])
             for c in choices
@@ -79,7 +83,7 @@ def _exploration(fit: "Fit", workings: Workings, choices: list[Choice], skipped:
         outcomes = [each.criterion for each in choices] or None
         runs = fit.explore(_RUNS, outcomes=outcomes, policies=policies or (1 if spec.of_type(Decision) else None))
         found |= {"runs": runs} if not choices or len(runs.failures) else {}
-        found |= {f"envelope of {name}": runs.envelope(name, policy=0) for name in stocks[:_MOST_SERIES]}
+        found |= {f"envelope of {name}": runs.envelope(name, option=0) for name in stocks[:_MOST_SERIES]}
         for choice in choices[:_MOST_CRITERIA] if has_ranges else ():
             name, goal = choice.criterion, "maximise" if choice.maximise else "minimise"
             at = policies.index(own) if (own := choice.best) in policies else 0
@@ -91,7 +95,7 @@ def _exploration(fit: "Fit", workings: Workings, choices: list[Choice], skipped:
             )
             with suppress(BayesnetError):  # too few runs lie beyond it
                 found[f"the worst cases of {name}"] = runs.discover(
-                    f"{name} {'<' if choice.maximise else '>'} {edge}", 0.7, policy=at
+                    f"{name} {'<' if choice.maximise else '>'} {edge}", 0.7, option=at
                 )
     return found
 
@@ -102,7 +106,8 @@ def _tracking(fit: "Fit", workings: Workings, skipped: list[str]) -> dict[str, A
         workings.calibration.evidence and any(each.is_process_noise for each in workings.spec.of_type(Random))
     ):
         with _noting(skipped, "The filter, with what follows from it,"):
-            state = found["states"] = fit.diagram.assimilate(seed=fit.seed)
+            as_fitted = Diagram(with_only(fit.diagram.spec, fit.request["observations"]))
+            state = found["states"] = as_fitted.assimilate(seed=fit.seed)
             found |= {"scores": state.scores()} if state.record.forecasts else {}
             if workings.is_controlled:
                 name = workings.spec.criteria[0].name
@@ -131,7 +136,7 @@ def _discrepancies(workings: Workings) -> dict[str, pd.DataFrame]:
         given = {str(name): Named(np.asarray(np.median(each))) for name, each in zip(names, seen.T, strict=True)}
         given[str(names[0])] = Named(along, (ROW,))
         for each in spec.of_type(Decision, spec.upstream([node.name], given)):
-            given[each.name] = Named(np.asarray(each.levels()[0] if each.current is None else each.current))
+            given[each.name] = Named(np.asarray(each.in_force))
         own = [name for name in node.inputs if name.endswith(".process")]  # with any that it shares
         runs = [
             workings.forward.run([node.name], given | more, Sampling(thin=16))

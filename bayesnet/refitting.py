@@ -11,7 +11,6 @@ from bayesnet import prediction
 from bayesnet.compiler.replay import Model
 from bayesnet.diagram import Diagram
 from bayesnet.errors import BayesnetError, BayesnetWarning, listing
-from bayesnet.inference.calibration import Calibration
 from bayesnet.inference.updating import reweighed
 from bayesnet.progress import track
 from bayesnet.results import Result, distinct
@@ -33,7 +32,7 @@ class Update(Result):
 
     @property
     def changed(self) -> list[str]:
-        return list(self.table.index[self.table["before"] != self.table["after"]])
+        return list(self.table.index[self.table["changed"].astype(bool)])
 
     @property
     def headline(self) -> str:
@@ -43,25 +42,14 @@ class Update(Result):
         return " ".join([*self.notes, *[verdict] * bool(len(self.table))])
 
 
-def _same_request(calibration: Calibration) -> dict:
-    """What makes another fit as this one was made."""
-    return {
-        "seed": calibration.seed,
-        "draws": calibration.posterior.draws,
-        "chains": calibration.posterior.chains,
-        "sampler": "laplace" if any("laplace" in each.sampler for each in calibration.records) else "auto",
-        "observations": [each.name for each in calibration.evidence],
-    }
-
-
 def update(base: "Fit", workings: Workings, rows: Mapping[str, Any]) -> Update:
     model = workings.calibration.model
     spec, counts, notes = with_rows(model.declared, rows)
-    if unused := [name for name in rows if name not in _same_request(workings.calibration)["observations"]]:
+    if unused := [name for name in rows if name not in base.request["observations"]]:
         raise BayesnetError(f"this fit left out '{unused[0]}'; fit again with it")
     fit, longer = base, Model.of(spec, model.surrogates)
     if any(counts.values()) and isinstance(found := reweighed(workings.calibration, longer), str):
-        fit = Diagram(spec, longer).fit(**_same_request(workings.calibration))
+        fit = Diagram(spec, longer).fit(**base.request)
         notes.append(f"It was fitted again, since {found}.")
     elif any(counts.values()):
         fit = type(base)(found)  # type: ignore[arg-type]
@@ -70,9 +58,9 @@ def update(base: "Fit", workings: Workings, rows: Mapping[str, Any]) -> Update:
         pairs = {each.name: (base.decide(each.name), fit.decide(each.name)) for each in workings.decided}
     notes += ["For today's action, use a filter: see assimilate."] * workings.is_controlled
     table = pd.DataFrame(
-        [(old.in_words, new.in_words, *new.regret_for(old)) for old, new in pairs.values()],
+        [(old.in_words, new.in_words, old.in_full != new.in_full, *new.regret_for(old)) for old, new in pairs.values()],
         pd.Index(pairs, name="criterion"),
-        ["before", "after", "regret", "regret_se"],
+        ["before", "after", "changed", "regret", "regret_se"],
     )
     return Update(
         fit=fit,
@@ -83,7 +71,7 @@ def update(base: "Fit", workings: Workings, rows: Mapping[str, Any]) -> Update:
 
 
 def scenarios(base: "Fit", workings: Workings, names: Sequence[str] | None, predict: Sequence[str]) -> Scenarios:
-    diagram, options = base.diagram, _same_request(workings.calibration)
+    diagram, options = base.diagram, base.request
     if not (chosen := diagram.scenarios if names is None else names):
         raise BayesnetError("the spec has no 'scenarios'")
     if BASE in chosen:

@@ -1,5 +1,6 @@
 """What the analyses ask of the forward function. They know nothing else of the model."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -39,6 +40,11 @@ class Sampling:
 
 
 PLAIN = Sampling()
+
+
+def thinning(cost: float, affordable: float, most: int) -> int:
+    """A power of two, since such shares of Sobol points stay even."""
+    return min(2 ** max(math.ceil(math.log2(cost / affordable)), 0), most)
 
 
 @dataclass

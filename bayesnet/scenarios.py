@@ -53,8 +53,8 @@ class Scenarios(Result):
 
     def changing(self, criterion: str) -> list[str]:
         """The scenarios in which the choice is not the base one."""
-        base = self.choices[BASE][criterion].in_words
-        return [name for name, each in self.choices.items() if each[criterion].in_words != base]
+        base = self.choices[BASE][criterion].in_full
+        return [name for name, each in self.choices.items() if each[criterion].in_full != base]
 
     @property
     def headline(self) -> str:

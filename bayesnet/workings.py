@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bayesnet.compiler.forward import Forward
+from bayesnet.compiler.replay import Model
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.options import Option
 from bayesnet.decision.problem import Problem
@@ -15,6 +16,7 @@ from bayesnet.inference.calibration import Calibration
 from bayesnet.results import Result
 from bayesnet.spec.criteria import Definition, named_criterion, typed_criterion
 from bayesnet.spec.nodes import Criterion
+from bayesnet.spec.reading import read_spec
 
 if TYPE_CHECKING:
     from bayesnet.exploration.target import Target
@@ -46,6 +48,12 @@ class Workings:
     def decided(self) -> list[Criterion]:
         """The criteria for a report to choose by. A decision that repeats as data arrive is controlled instead."""
         return [] if self.is_controlled else self.spec.criteria
+
+    def read_with(self, constant: str, value: float) -> Forward:
+        """The same worlds, with the spec read again at another value of a constant."""
+        model, document = self.calibration.model, self.spec.document
+        spec = read_spec(document.again(set={**(document.data.get("set") or {}), constant: value}))
+        return Forward(Model.of(spec, model.surrogates), self.calibration.posterior, self.calibration.seed)
 
     def typed(self, section: str, name: str, definition: Definition) -> Problem:
         nodes = typed_criterion(self.spec, section, name, definition)

@@ -38,7 +38,7 @@ QUESTIONS = {
     "risk": lambda fit: fit.explore(500).risk_envelope(outcome="miss"),
     "robust": lambda fit: fit.explore(500).robustness(),
     "optimise": lambda fit: fit.explore(500).optimise(samples=50),
-    "search": lambda fit: fit.explore(500).search(policy=0),
+    "search": lambda fit: fit.explore(500).search(option=0),
     "stress": lambda fit: fit.explore(500).stress(),
 }
 

@@ -119,3 +119,52 @@ def test_the_commands(load, command, tmp_path):
         command("update", saved, "--data", f"gauge={tmp_path / 'today.csv'}", "--action", "push=0:-1", "--json")[1]
     )
     assert bn.open_filter(saved).setting.taken["push"][:3].tolist() == [-1, found["update"]["action"]["push"], 0]
+
+
+def steered(observations, flows=None, **sections):
+    stocks = {"x": {"initial": "first", "next": "x + push", "noise": 1}}
+    block = {"time": {"start": 0, "stop": 12, "step": 1}, "method": "discrete", "stocks": stocks, "flows": flows or {}}
+    spec = {
+        "parameters": {"first": "Normal(0, 1)"},
+        "decisions": {"push": {"range": [-5, 5], "dims": "time", "current": 0}},
+        "dynamics": {"m": block},
+        "observations": observations,
+        "losses": {"cost": "sum(m.x ** 2)"},
+    }
+    return bn.Diagram.from_dict(spec | sections)
+
+
+def rows_of(values, of="m.x", noise=1, given=None, **columns):
+    data = {"t": list(range(len(values))), "v": values, **columns}
+    return {"of": of, "noise": noise, "data": data, "column": "v", "at": {"time": "t"}, "given": given or {}}
+
+
+def test_a_filter_takes_the_decision_that_its_rows_state():
+    stated = steered({"o": rows_of([0, 2, 4], given={"push": 2})}).assimilate(seed=1)
+    assert stated.table.equals(steered({"o": rows_of([0, 2, 4])}).assimilate(seed=1, actions={"push": 2}).table)
+    with pytest.raises(bn.BayesnetError, match="one history"):
+        steered({"o": rows_of([0, 2, 4], given={"push": "u"}, u=[1, 2, 3])}).assimilate()
+
+
+def test_rows_are_measured_before_their_labels_action():
+    diagram = steered({"o": rows_of([2, 2], "m.out", 0.3)}, {"out": "x + push"})
+    acted = diagram.assimilate(seed=1).act()
+    assert acted.state.table.equals(diagram.assimilate(seed=1, actions={"push": {1: acted.action["push"]}}).table)
+
+
+def test_twins_measure_as_often_as_the_latest_rows_did():
+    found = [
+        steered({"o": rows_of([0] * 6, noise="error", given={"error": "e"}, e=each)}, constants={"error": 5})
+        .assimilate(seed=1)
+        .control(horizon=2, truths=50)
+        .table["expected"]
+        .to_numpy()
+        for each in ([5] * 6, 5 + 1e-6 * np.arange(6))
+    ]
+    assert found[0] == pytest.approx(found[1], rel=1e-3)
+
+
+def test_the_report_acts_on_the_observations_that_were_fitted():
+    diagram = steered({"good": rows_of([0, 0]), "bad": rows_of([4, 4], noise=0.3)})
+    action = diagram.fit(seed=1, draws=100, observations=["good"]).findings.tracking["action"].action
+    assert action["push"] == pytest.approx(0, abs=0.15)

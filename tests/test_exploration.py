@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from oracles import ROOT
 
 import bayesnet as bn
 from bayesnet.exploration.evolution import not_dominated
@@ -152,7 +153,7 @@ def test_the_front_is_what_nothing_beats(scores):
 def test_the_command_asks_every_question(load, command, tmp_path):
     load(GROWTH + "decisions: {size: [1, 2]}\nlosses: {miss: abs(size - last)}")
     asked = "--discover last>3 --rank last --risk miss --envelope m.x --cluster m.x --representatives 3 --robust"
-    asked += " --search --optimise --stress m.x<0 --replay 3 --under size=1 --samples 600 --seed 1"
+    asked += " --search --optimise --stress m.x<0 --replay 3 --option size=1 --samples 600 --seed 1"
     code, text = command("explore", tmp_path / "spec.yaml", *asked.split(), "--plot", tmp_path / "p.png")
     assert (code, len(list(tmp_path.glob("p_*.png")))) == (0, 6), text
     code, text = command("explore", tmp_path / "spec.yaml", *asked.split(), "--json")
@@ -166,3 +167,33 @@ def test_the_saved_table_keeps_labels_as_text_and_can_be_explored(load, command,
     code, text = command("explore", tmp_path / "runs.csv", "--outcome", "bad", "--outcome", "root", "--discover", "bad")
     assert (code, "give no finite root" in text, "b ≤ 0." in text) == (0, True, True), text
     assert "is there already" in command("explore", tmp_path / "spec.yaml", "--out", tmp_path / "runs.csv")[1]
+
+
+def test_a_parameter_with_many_labels_is_among_the_factors_or_is_said_not_to_be():
+    def ranked(sites):
+        parameters = {"a": {"distribution": "Normal(0, 1)", "dims": "site"}, "b": "Normal(0, 1)"}
+        spec = {"coords": {"site": list(range(sites))}, "parameters": parameters, "submodels": {"y": "a[3] + b / 10"}}
+        return bn.Diagram.from_dict(spec).explore(2_000, seed=1).sensitivity("y")
+
+    assert (ranked(60).index[0], ranked(60).warnings) == ("a[3]", [])
+    assert "no column for a" in ranked(400).warnings[0]
+
+
+def test_a_sorted_table_with_named_rows_is_represented_whole():
+    x = np.sort(np.random.default_rng(0).normal(size=30_000))
+    runs = bn.RunTable.read(pd.DataFrame({"name": [f"run{i}" for i in range(len(x))], "x": x, "y": x}), "y")
+    assert list(runs.factor_values) == ["x"]
+    assert sorted(runs.representatives(3).table["x"]) == pytest.approx([-1.2, 0, 1.2], abs=0.15)
+
+
+def test_the_report_explores_what_it_advises():
+    limit = {"c": {"formula": "d >= p + q", "probability": 0.9}}
+    spec = {"parameters": {"p": {"range": [0, 100]}, "q": "Normal(0, 10)"}, "decisions": {"d": {"range": [0, 150]}}}
+    for seed in (1, 2):
+        found = (
+            bn.Diagram.from_dict(spec | {"constraints": limit, "losses": {"l": "d + p / 10"}}).fit(seed=seed).findings
+        )
+        assert found.exploration["robustness under l"].best["mean"] == found.choices[0].best
+    staged = bn.load(ROOT / "specs/stages.yaml").set(worth={"range": [-8, 10]}).fit(seed=1).findings
+    assert not staged.exploration
+    assert "later decisions" in staged.notes[-1]

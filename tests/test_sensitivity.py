@@ -210,3 +210,30 @@ def test_the_command(load, command, tmp_path):
     )
     assert (code, "Sobol indices of y" in text, "Fixing idle" in text) == (0, True, True)
     assert (tmp_path / "a.png").stat().st_size > 5_000
+
+
+def fit_of(**spec):
+    return bn.Diagram.from_dict(spec).fit(seed=1)
+
+
+def test_every_label_counts_in_the_indices():
+    parameters = {"p": "Normal(0, 1)", "q": "Normal(0, 100)"}
+    fit = fit_of(coords={"site": list(range(100))}, parameters=parameters, submodels={"y": "p + q * (site == 1)"})
+    assert fit.sensitivity("y", samples=1).loc["q", "total"] == pytest.approx(1e4 / (1e4 + 100), abs=0.01)
+
+
+def test_morris_takes_a_discrete_factor_over_its_whole_range():
+    parameters = {"b": "Bernoulli(0.2)", "n": "DiscreteUniform(0, 4)", "u": "Uniform(0, 1)"}
+    found = fit_of(parameters=parameters, submodels={"y": "b + n + 1.5 * u"}).sensitivity("y", "morris")
+    assert found["mu_star"].to_dict() == pytest.approx({"n": 4, "u": 1.5, "b": 1}, rel=0.01)
+
+
+def test_screening_passes_over_a_node_whose_parent_matters():
+    parameters = {"m": "Normal(0, 1)", "x": "Normal(m, 0.001)", "z": "Normal(0, 0.03)"}
+    assert list(fit_of(parameters=parameters, submodels={"y": "x + z"}).screen("y").fixed) == ["z"]
+
+
+def test_data_respond_through_any_argument_of_their_likelihood():
+    seen = {"life": {"likelihood": "Weibull(alpha=k, beta=scale)", "data": [5, 7, 9]}}
+    fit = fit_of(parameters={"k": "Uniform(1.9, 2.1)", "scale": "LogNormal(2, 0.5)"}, observations=seen)
+    assert fit.relevant_data("scale * k").table["life"].to_dict() == pytest.approx({"scale": 1, "k": 1}, abs=0.03)

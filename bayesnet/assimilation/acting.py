@@ -35,7 +35,7 @@ class Action(Result):
         text = " ".join([*self.state.notes, text])
         if self.before is None:
             return text
-        same = describe(self.before) == describe(self.action)
+        same = self.before == self.action
         return f"{text} " + (
             "The new rows do not change that." if same else f"Without the new rows it would be {describe(self.before)}."
         )

@@ -176,6 +176,8 @@ class Control(Result):
 
 def compare(trial: Trial, rule: str | Mapping[str, str] | None, tune: Tuning, measure: Sequence[str] | None) -> Control:
     planner, schedules, settings = trial.planner, trial.schedules(measure), dict[str, float]()
+    if tune and rule is None:
+        raise BayesnetError("tune gives the settings of a rule; add the rule")
     rules = None if rule is None else trial.read_rules(rule, tune)
     outcomes = {"an open-loop plan": trial.judging.run(trial.open_loop(), [])}
     if rules:

@@ -11,11 +11,17 @@ from bayesnet.arrays import DRAW, NUMPY, ROW, Array, Backend, Named, Values, app
 from bayesnet.assimilation.space import Actions, StateSpace, drawn
 from bayesnet.errors import BayesnetError
 from bayesnet.spec.formula import Formula
-from bayesnet.spec.nodes import STUDY_SIZE, Computed, Evidence, Node, Observation, Random, Role, Study
+from bayesnet.spec.nodes import STUDY_SIZE, Computed, Decision, Evidence, Node, Observation, Random, Role, Study
 from bayesnet.spec.system import BETWEEN, TIME, series_of
 
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 _NAMING_THEIR_MEAN = ("Normal", "LogNormal", "StudentT", "Poisson", "NegativeBinomial", "Laplace", "Logistic")
+
+
+def stated_decisions(space: StateSpace, node: Evidence | Study) -> dict[str, np.ndarray]:
+    """Those that some rows set to other than their current value."""
+    current = {each.owner or each.name: each.current for each in space.spec.of_type(Decision)}
+    return {name: each for name, each in node.given.items() if name in current and (each != current[name]).any()}
 
 
 @dataclass(eq=False)
@@ -44,8 +50,9 @@ class Gauge:
 
     @cached_property
     def given(self) -> dict[str, np.ndarray]:
-        """Decisions are as they were taken, whatever the rows say."""
-        return {name: each for name, each in self.node.given.items() if name not in self._decisions}
+        """A decision is as it was taken, unless it bears only on the measuring and the rows state it."""
+        own = stated_decisions(self.space, self.node).keys() - self.space.steering
+        return {name: each for name, each in self.node.given.items() if name not in self._decisions or name in own}
 
     @cached_property
     def _order(self) -> list[Node]:
@@ -91,8 +98,15 @@ class Gauge:
 
     @property
     def kinds(self) -> np.ndarray:
-        """One row of each kind."""
-        return np.sort(np.unique(np.column_stack([0 * self.labels, *self._keys]), axis=0, return_index=True)[1])
+        """One row of each kind that would be measured again: a study's arms, or the latest at each place."""
+        rows = np.arange(len(self.labels))
+        if isinstance(self.node, Observation):
+            places = np.column_stack([0 * rows, *(each for dim, each in self.node.at.items() if dim != TIME)])
+            place, latest = np.unique(places, axis=0, return_inverse=True)[1], np.full(len(rows), -np.inf)
+            np.maximum.at(latest, place, self.times)
+            rows = rows[self.times == latest[place]]
+        keys = np.column_stack([0 * self.labels, *self._keys])[rows]
+        return rows[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
 
     def arguments(
         self,
@@ -101,25 +115,25 @@ class Gauge:
         label: Any,
         actions: Actions,
         rows: Array,
-        before: tuple[Array, Actions] | None = None,
+        before: Array = None,
         rng: np.random.Generator | None = None,
     ) -> dict[str, Array]:
-        """What its distribution needs, as rows × members. `before` is the last label's, for rows between the two."""
+        """What its distribution needs, as rows × members. `before` is the last state, for rows between two labels."""
 
         def column(values: np.ndarray) -> Array:
             return values[rows] if xp is NUMPY else xp.constant(values)[rows]
 
         places = {dim: column(each) for dim, each in self.node.at.items() if dim != TIME}
 
-        def seen(members: Array, at: Any, taken: Actions) -> Values:
-            found = self.space.present(xp, members, at, taken, self.whole)
+        def seen(members: Array, at: Any) -> Values:
+            found = self.space.present(xp, members, at, actions, self.whole)
             return {name: picked(found[name], places) for name in (*self.whole, *actions)}
 
-        values = seen(state, label, actions)
-        if before and BETWEEN in self.given:
+        values = seen(state, label)
+        if before is not None and BETWEEN in self.given:
             share, earlier = (
                 Named(column(self.given[BETWEEN]), (ROW,)),
-                seen(before[0], xp.maximum(label - 1, 0), before[1]),
+                seen(before, xp.maximum(label - 1, 0)),
             )
             for name in values:
                 is_smooth = float(bool(series_of(self.space.spec[name])) or name == TIME)

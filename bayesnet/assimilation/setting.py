@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesnet.arrays import NUMPY, Named
-from bayesnet.assimilation.measuring import Gauge
+from bayesnet.assimilation.measuring import Gauge, stated_decisions
 from bayesnet.assimilation.space import Actions, StateSpace
 from bayesnet.compiler.noise import stream
 from bayesnet.errors import BayesnetError, suggestion, whole_number
@@ -47,10 +47,23 @@ class Method:
             raise BayesnetError(f"the method '{self.name}' takes no inflation")
 
 
+def _as_rows_state(space: StateSpace, name: str) -> float | None:
+    """The one value that the data were collected under, if they state it."""
+    evidence = [each for each in space.spec.of_type(Evidence) if name in each.given]
+    if name not in space.steering or not any(name in stated_decisions(space, each) for each in evidence):
+        return None
+    if len(values := np.unique(np.concatenate([each.given[name] for each in evidence]))) > 1:
+        raise BayesnetError(
+            f"the rows were collected under {len(values)} values of '{name}', but a filter follows one history; say "
+            "what it was at each time with actions=, or use fit"
+        )
+    return float(values[0])
+
+
 def taken_so_far(
     space: StateSpace, actions: Mapping[str, Any] | None, earlier: Mapping[str, np.ndarray] | None = None
 ) -> dict[str, np.ndarray]:
-    """Each decision at every label: as given, or as it was earlier, or else its current value or its baseline."""
+    """Each decision at every label: as given, as it was earlier, as the rows state, or else current or baseline."""
     spec, taken = space.spec, {}
     for name in (name for name in actions or () if name not in [each.name for each in space.decisions]):
         raise BayesnetError(f"there is no decision '{name}'; {suggestion(name, [d.name for d in space.decisions])}")
@@ -62,7 +75,9 @@ def taken_so_far(
             places = {each.place if len(each.place) > 1 else each.place[0] for each in own if each.place}
             if unknown := [key for key in asked if key not in places]:
                 raise BayesnetError(f"{unknown[0]!r} is not a label of '{node.name}'")
-        choices = ([value_in({node.name: asked}, each), each.current, each.baseline, np.nan] for each in own)
+        was_told = asked is not None or (earlier and len(np.unique(earlier[node.name])) > 1)
+        stated = None if was_told else _as_rows_state(space, node.name)
+        choices = ([value_in({node.name: asked}, each), stated, each.current, each.baseline, np.nan] for each in own)
         values = Named(
             np.reshape([next(v for v in each if v is not None) for each in choices], [*spec.axes(node.dims).values()]),
             node.dims,
@@ -115,6 +130,10 @@ class Setting:
 
     def actions(self, label: int) -> Actions:
         return {name: Named(each[label], tuple(self.space.own_axes(name))) for name, each in self.taken.items()}
+
+    def in_force(self, label: int) -> Actions:
+        """While this label's rows are measured, which comes before its own action."""
+        return self.actions(max(label - 1, 0))
 
     def rng(self, *purpose: object) -> np.random.Generator:
         """Each label has its own numbers, so an update gives what a run over all the data would."""

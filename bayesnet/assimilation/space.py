@@ -73,6 +73,11 @@ class StateSpace:
     def decisions(self) -> list[Node]:
         return self.spec.with_role(Role.DECISION)
 
+    @cached_property
+    def steering(self) -> set[str]:
+        """The nodes that bear on the dynamics."""
+        return {each.name for each in self.spec.upstream(self.spec.series)}
+
     def own_axes(self, name: str) -> dict[str, int]:
         return self.spec.axes(dim for dim in self.spec.dims[name] if dim != TIME)
 

@@ -259,8 +259,12 @@ class Assimilation(Result):
         )
 
     @property
-    def can_act(self) -> bool:
-        return bool(repeated_decisions(self._space) and self._space.spec.criteria)
+    def why_not_act(self) -> str | None:
+        try:
+            self._planner(None, 1, 0)
+        except BayesnetError as error:
+            return str(error)
+        return None
 
     @waiting("Planning")
     @single_threaded()

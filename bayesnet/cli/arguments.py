@@ -107,7 +107,7 @@ def parser() -> ArgumentParser:
 
     voi = add(commands.voi, fits=True, spec="?")
     voi.add_argument("--known", action="append", metavar="A,B", help="nodes or studies known together; may be repeated")
-    voi.add_argument("--criterion", metavar="NAME", help="default: all of them")
+    voi.add_argument("--criterion", action="append", metavar="NAME", help="default: all of them")
     voi.add_argument("--by", metavar="DIMENSION", help="rank its labels, as which site to measure")
     voi.add_argument("--sizes", metavar="N,N", help="compare these sizes of the known study")
     voi.add_argument("--population", type=float, help="how many decisions the information would serve")

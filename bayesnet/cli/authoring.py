@@ -7,16 +7,14 @@ from importlib.resources import files
 import bayesnet as bn
 from bayesnet.cli.commands import fit_of
 from bayesnet.cli.terminal import say
-from bayesnet.files import write_whole
+from bayesnet.files import require_new, write_whole
 from bayesnet.spec.json_schema import json_schema
 
 
 def init(arguments: Namespace) -> None:
     """Write a starter spec, and beside it the schema that editors complete from."""
     path = arguments.file / "spec.yaml" if arguments.file.suffix.lower() not in (".yaml", ".yml") else arguments.file
-    if path.exists():
-        raise bn.BayesnetError(f"{path} is there already, and is left alone; name another file")
-    write_whole(path, files("bayesnet.cli").joinpath("starter.yaml").read_bytes())
+    write_whole(require_new(path), files("bayesnet.cli").joinpath("starter.yaml").read_bytes())
     write_whole(path.with_name("bayesnet.schema.json"), json.dumps(json_schema(), indent=1))
     say(f"Wrote {path} and bayesnet.schema.json. Next: bayesnet run {path} --out out")
 

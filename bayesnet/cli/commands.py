@@ -53,9 +53,12 @@ def fit_of(arguments: Namespace) -> "Fit":
     options = options_in(arguments, *_FIT_OPTIONS)
     if not _is_saved_fit(arguments) or arguments.set or arguments.scenario:
         diagram = diagram_of(arguments)
+        options = (bn.open_fit(arguments.spec).request if _is_saved_fit(arguments) else {}) | options
         for warning in diagram.warnings if arguments.command is not run else ():
             tell(printable(f"Warning: {warning}"))
         return diagram.fit(**options)
+    if arguments.command.__name__ == "explore":  # which makes its runs there
+        options.pop("scheduler", None)
     if options:
         raise bn.BayesnetError(
             f"{arguments.spec} is already fitted, so --{next(iter(options))} cannot apply; leave it out"
@@ -180,7 +183,7 @@ def voi(arguments: Namespace) -> None:
         )
         return
     fitted = fit_of(arguments)
-    criteria = _criteria(fitted, [arguments.criterion] if arguments.criterion else None)
+    criteria = _criteria(fitted, arguments.criterion)
     if arguments.sizes:
         sizes = list(map(number, listed(arguments.sizes)))
         rankings = [fitted.study_size(groups[0], sizes, each, **scale) for each in criteria]

@@ -36,7 +36,7 @@ def sensitivity(arguments: Namespace) -> None:
         found["knock_out"] = fit.knock_out(
             arguments.knock_out, node, **options_in(arguments, "value", "within"), **asked
         )
-    if arguments.data:
+    if arguments.relevant_data:
         found["relevant_data"] = fit.relevant_data(node, against=against, **asked)
     if arguments.method or not found:
         asked |= options_in(arguments, "method", "samples") | {
@@ -61,7 +61,7 @@ def explore(arguments: Namespace) -> None:
     from bayesnet.cli import views
 
     out = arguments.out and require_new(output_path(arguments.out, "a table of runs", ".csv"))
-    runs, under = _ensemble(arguments), {"policy": option_of(arguments.under)}
+    runs, under = _ensemble(arguments), {"option": option_of(arguments.option)}
     goals = {"minimise": arguments.minimise, "maximise": arguments.maximise}
     few = {} if arguments.search_samples is None else {"samples": arguments.search_samples}
     questions: dict[str, Callable[[Any], Any]] = {
@@ -90,7 +90,7 @@ def explore(arguments: Namespace) -> None:
 
 def add_commands(add: Callable[..., ArgumentParser]) -> None:
     own = add(sensitivity, fits=True)
-    own.add_argument("node", metavar="NODE", help="a node, a formula, or a column of the table")
+    own.add_argument("node", metavar="OUTCOME", help="a node, a formula, or a column of the table")
     own.add_argument("--method", help="sobol (the default), morris, delta or budget")
     own.add_argument("--option", metavar="A=1,B=2", help="default: the best")
     own.add_argument("--against", metavar="A=1,B=2", help="take the gap to this option, or to the runner-up")
@@ -100,13 +100,13 @@ def add_commands(add: Callable[..., ArgumentParser]) -> None:
     own.add_argument("--knock-out", metavar="FLOW", help="hold a stock or a flow, to cut a feedback loop")
     own.add_argument("--value", type=float, help="to hold it at (default: its first)")
     own.add_argument("--within", metavar="FLOW", help="hold it only in this one's formula")
-    own.add_argument("--data", action="store_true", help="show which data respond to the factors")
+    own.add_argument("--relevant-data", action="store_true", help="show which data respond to the factors")
 
     wide = add(explore, fits=True)
     wide.add_argument("--outcome", action="append", metavar="NODE", help="default: every node that is one number")
     wide.add_argument("--policies", type=int, help="how many to spread over the decisions")
     wide.add_argument("--policy", action="append", metavar="A=1,B=2", help="a policy to run; may be repeated")
-    wide.add_argument("--under", metavar="A=1,B=2", help="ask about this one of the policies")
+    wide.add_argument("--option", metavar="A=1,B=2", help="ask about this one of the policies")
     wide.add_argument("--discover", metavar="CONDITION", help="find the box of factors in which this holds")
     wide.add_argument("--density", type=float, help="that the box should have (default: 0.8)")
     wide.add_argument("--method", help="prim (the default), rotated or cart")

@@ -69,17 +69,19 @@ def update(arguments: Namespace) -> None:
     from bayesnet.inference.storage import fit_file
 
     rows, saved = assignments(arguments.data), fit_file(arguments.saved)
+    asked = options_in(arguments, "time", *_PLANNING)
     found: Any
     if not _is_saved(saved):
         if arguments.action or arguments.time is not None:
             raise bn.BayesnetError(f"--action and --time are for a saved filter, and {saved} is not one")
         found = bn.open_fit(saved).update(rows)
         kept = found.fit
-    elif (state := bn.open_filter(saved)).can_act:
-        found = state.act(rows, actions=_actions(arguments.action), **options_in(arguments, "time", *_PLANNING))
+    elif not (refusal := (state := bn.open_filter(saved)).why_not_act) or asked:
+        found = state.act(rows, actions=_actions(arguments.action), **asked)
         kept = found.state
     else:
         found = kept = state.update(rows, actions=_actions(arguments.action))
+        found.notes.append(f"No action is given: {refusal}.")
     kept.save(arguments.out or saved)
     views.results({"update": found}, arguments)
 

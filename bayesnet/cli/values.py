@@ -25,5 +25,10 @@ def number(text: str) -> Any:
         return text
 
 
+def _state(text: str) -> Any:
+    """A whole number stays one, since an option may be a label that is spelt so."""
+    return int(text) if re.fullmatch(r"-?(0|[1-9]\d*)", text) else number(text)
+
+
 def option_of(text: str | None) -> dict[str, Any] | None:
-    return {name: number(value.strip()) for name, value in assignments(listed(text)).items()} if text else None
+    return {name: _state(value.strip()) for name, value in assignments(listed(text)).items()} if text else None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, S
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from bayesnet.progress import track
 from bayesnet.samples import PLAIN, SAMPLE, Renewal, Sampling, Simulation
 from bayesnet.spec.dimensions import size_of
 from bayesnet.spec.nodes import Computed, Decision, Node, Random, Study
-from bayesnet.spec.system import series_of
 from bayesnet.threads import mapped, single_threaded
 
 _CELLS_AT_ONCE = 2**19
@@ -111,8 +110,13 @@ class Forward:
         _refuse_too_many(samples, sizes, max(map(self.spec.size, names), default=1))
 
         watch, results = Watch(self.model), dict[str, Named]()
-        steady = self._steady_series(order, given)
-        width = max(2 * sampling.inner, len(order) // 25, 1, *(rows_drawn(self.spec, each) for each in studies))
+        steady = self._steady(order, given)
+        width = max(
+            2 * sampling.inner,
+            (len(order) - len(steady) - len(given)) // 25,
+            1,
+            *(rows_drawn(self.spec, each) for each in studies),
+        )
         width *= max((self.spec.size(each.name) for each in order + in_studies if each.name not in steady), default=1)
         chunks = list(self.chunks(sampling.rounds, draws, repeats, repeats * math.prod(sizes.values()) * width))
         starts = accumulate((len(each.draws) * repeats for each in chunks), initial=0)
@@ -131,7 +135,9 @@ class Forward:
             causes = {name: first_not_finite(order, values, name) or f"'{name}' is not finite" for name in spoiled}
             return {name: _by_sample(values[name], selection) for name in wanted}, causes
 
-        found = mapped(simulated, range(len(chunks)), at_once=not self.spec.has_code)
+        # Round by round, since only the latest one's noise is kept.
+        by_round = (list(each) for _, each in groupby(range(len(chunks)), lambda index: chunks[index].round))
+        found = chain.from_iterable(mapped(simulated, each, at_once=not self.spec.has_code) for each in by_round)
         for place, (pieces, causes) in zip(track(places, "Simulating"), found, strict=True):
             watch.not_finite = causes | watch.not_finite
             for name, piece in pieces.items():
@@ -161,15 +167,13 @@ class Forward:
                 found += step_error.warnings_for(name.removesuffix(", as valued"), systems, *map(np.asarray, pair))
         return found
 
-    def _steady_series(self, order: Sequence[Node], given: Mapping[str, Named]) -> Values:
-        """Dynamics that are the same in every sample, with all else that is, solved once."""
+    def _steady(self, order: Sequence[Node], given: Mapping[str, Named]) -> Values:
+        """What is the same in every sample, computed once."""
         known, steady = {name for name, each in given.items() if SAMPLE not in each.dims}, []
         for node in self.spec.of_type(Computed, order):
-            if known.issuperset(node.inputs):
+            if known.issuperset(node.inputs) and node.name not in given:
                 known.add(node.name)
                 steady.append(node)
-        if not any(map(series_of, steady)):
-            return {}
         values = self.replay(steady, given, Selection(0, np.arange(1), 1))
         return {node.name: values[node.name] for node in steady}
 
@@ -213,7 +217,10 @@ class Forward:
             stand_ins = dict.fromkeys(renewal.names - noisy, Worlds(self._partners(renewal), samples))
             marks |= dict.fromkeys(renewal.names, _SECOND)
             marks |= {name: hash(renewal.partner.tobytes()) for name in renewal.names if name in self.informed}
-        worlds = Worlds(self, samples, watch, own_noise, frozenset(given), lineages(order, given, marks), stand_ins)
+        order = [node for node in order if node.name not in values]
+        read = {name: values[name] for node in order for name in node.inputs if name in values}
+        keys = lineages(order, read, marks) if self.spec.of_type(Computed, order) != order else {}
+        worlds = Worlds(self, samples, watch, own_noise, frozenset(given), keys, stand_ins)
         with np.errstate(all="ignore"):
             return replay(NUMPY, order, values, worlds)
 

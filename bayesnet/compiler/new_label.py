@@ -8,6 +8,7 @@ from bayesnet.errors import BayesnetError, suggestion
 from bayesnet.spec.dimensions import Along
 from bayesnet.spec.nodes import Computed, Random
 from bayesnet.spec.states import States
+from bayesnet.spec.system import series_of
 
 
 def at_new_label(forward: Forward, name: str, dim: str, given: Collection[str]) -> Forward:
@@ -18,6 +19,7 @@ def at_new_label(forward: Forward, name: str, dim: str, given: Collection[str]) 
         is_across = isinstance(node.expression, Along) and dim in node.expression.axes
         if (
             is_across
+            or (series_of(node) and dim in spec.dims[node.name])
             or (dim in spec.dims[node.name] and not node.inputs)
             or (node.role == "decision" and dim in node.dims)
         ):

@@ -21,7 +21,7 @@ from bayesnet.spec.dimensions import size_of
 
 BLOCK = 32  # draws whose unknown functions share one set of random features
 _BITS, _MOST_COLUMNS = 30, 256
-_ROUNDS_KEPT, _drawing = 2, Lock()
+_CELLS_IN_A_BLOCK, _drawing = 8_192, Lock()
 _FARTHEST = 6.5  # standard deviations, or one chance in 25 billion
 
 
@@ -61,7 +61,7 @@ class Noise:
         self.repeats = math.ceil(SAMPLES_PER_ROUND / draws)
         self.batch_of_draw = np.arange(draws) * BATCHES // draws
         self._engines: list[qmc.Sobol] = []
-        self._rounds: dict[int, np.ndarray] = {}  # the latest few
+        self._rounds: dict[int, np.ndarray] = {}  # only the latest
 
     def _uniform(self, round_: int) -> np.ndarray:
         """sources × draws × repeats."""
@@ -82,8 +82,7 @@ class Noise:
                 # A draw's repeats are consecutive points, which are well spread. Which points is left to chance.
                 index = rng.permuted(rng.permutation(np.arange(size * self.repeats).reshape(size, -1)), axis=1)
                 pieces.append(engine.random(count).T[:, index])
-            self._rounds = dict(list(self._rounds.items())[1 - _ROUNDS_KEPT :])
-            self._rounds[round_] = np.concatenate(pieces, axis=1) + 2.0 ** -(_BITS + 1)
+            self._rounds = {round_: np.concatenate(pieces, axis=1) + 2.0 ** -(_BITS + 1)}
             return self._rounds[round_]
 
     def normal(self, source: str, samples: Selection) -> Named:
@@ -97,14 +96,22 @@ class Noise:
         return Named(normal.reshape(*axes.values(), *normal.shape[1:]), (*axes, REPEAT, DRAW))
 
     def _by_block(
-        self, samples: Selection, purpose: str, draw: Callable[[np.random.Generator], np.ndarray]
+        self, samples: Selection, purpose: str, draw: Callable[[np.random.Generator], np.ndarray], block: int = BLOCK
     ) -> np.ndarray:
         """Plain random numbers (..., repeats, draws) that do not depend on which draws are asked for together."""
-        blocks, position = np.unique(samples.draws // BLOCK, return_inverse=True)
+        blocks, position = np.unique(samples.draws // block, return_inverse=True)
         drawn = np.concatenate(
             [draw(stream(self.seed, "plain", purpose, samples.round, int(each))) for each in blocks], axis=-1
         )
-        return drawn[..., : samples.repeats, position * BLOCK + samples.draws % BLOCK]
+        return drawn[..., : samples.repeats, position * block + samples.draws % block]
+
+    def plain(
+        self, purpose: str, samples: Selection, shape: tuple[int, ...], draw: Callable[..., np.ndarray]
+    ) -> np.ndarray:
+        """repeats × draws × shape, from `draw(rng, size)`. Many numbers for each sample come in smaller blocks."""
+        block = int(np.clip(_CELLS_IN_A_BLOCK // (math.prod(shape) * self.repeats), 1, BLOCK))
+        found = self._by_block(samples, purpose, lambda rng: draw(rng, (*shape, self.repeats, block)), block)
+        return np.ascontiguousarray(np.moveaxis(found, (-2, -1), (0, 1)))
 
     def inner_normal(self, source: str, among: Sequence[str], samples: Selection, count: int) -> Named:
         """Two sets of `count` Sobol points for each sample, each with a digital shift of its own."""

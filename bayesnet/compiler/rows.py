@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 
 from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW, Named, Values, aligned, apply, joint_dims
 from bayesnet.compiler.memory import lineages
-from bayesnet.compiler.noise import stream
 from bayesnet.compiler.placing import Placing
 from bayesnet.compiler.replay import replay, stacked
 from bayesnet.compiler.worlds import Worlds, from_noise
@@ -61,11 +61,11 @@ def study_summaries(worlds: Worlds, study: Study, decisions: Mapping[str, Named]
     """What the study would find in each sample, along SUMMARY: each summary of each arm in turn."""
     spec, noise, samples = worlds.source.spec, worlds.source.noise, worlds.samples
     names, rows, found = summary_names(spec, study), rows_of(study), []
-    rng = stream(noise.seed, "study", study.name, samples.round, int(samples.draws[0]))
+    purposes = (f"rows of {study.name}, part {index}" for index in count())
 
     def fresh(axes: Mapping[str, int]) -> Named:
-        shape = (samples.repeats, len(samples.draws), *axes.values())
-        return Named(rng.standard_normal(shape), (REPEAT, DRAW, *axes))
+        drawn = noise.plain(next(purposes), samples, tuple(axes.values()), np.random.Generator.standard_normal)
+        return Named(drawn, (REPEAT, DRAW, *axes))
 
     for arm in range(study.arms):
         settings = {name: Named(np.asarray(values[arm])) for name, values in study.given.items()}
@@ -76,7 +76,8 @@ def study_summaries(worlds: Worlds, study: Study, decisions: Mapping[str, Named]
         if rows == 1:
             found.append(from_noise(study.distribution, values, common).take(ROW, 0))
         elif rows_drawn(spec, study) == 1:
-            found += _drawn_directly(study, values, common, rng)[: len(names)]
+            squares = noise.plain(next(purposes), samples, (), lambda rng, size: rng.chisquare(rows - 1, size))
+            found += _drawn_directly(study, values, common, squares)[: len(names)]
         else:
             # The rows' mean noise is the Sobol coordinate, which is most of what a study's result depends on.
             by_row = apply(lambda z, e: z / rows**0.5 + e, common, _centred(fresh({ROW: rows})))
@@ -91,12 +92,12 @@ def _centred(noise: Named) -> Named:
     return Named(noise.data - noise.data.mean(axis=-1, keepdims=True), noise.dims)
 
 
-def _drawn_directly(study: Study, values: Values, noise: Named, rng: np.random.Generator) -> list[Named]:
+def _drawn_directly(study: Study, values: Values, noise: Named, squares: np.ndarray) -> list[Named]:
     rows, (arrays, dims) = rows_of(study), aligned(study.distribution.names, values, noise)
     arguments = {key: each.evaluate(NUMPY, arrays) for key, each in study.distribution.arguments.items()}
     if study.distribution.name in _SUMS:
         family, of_sum = _SUMS[study.distribution.name](rows, **arguments)
         return [Named(FAMILIES[family].law(**of_sum).from_normal(noise.over(dims)) / rows, dims)]
-    spread = Named(np.sqrt(rng.chisquare(rows - 1, noise.data.shape) / (rows - 1)), noise.dims).over(dims)
+    spread = Named(np.sqrt(squares / (rows - 1)), noise.dims).over(dims)
     mean = FAMILIES["Normal"].law(arguments["mu"], arguments["sigma"] / rows**0.5).from_normal(noise.over(dims))
     return [Named(mean, dims), Named(arguments["sigma"] * spread, dims)]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Protocol
 
+import numpy as np
+
 from bayesnet.arrays import DRAW, NUMPY, Named, Values, aligned
 from bayesnet.compiler.functions import draw_function
 from bayesnet.compiler.memory import Memory, lineages
@@ -49,12 +51,12 @@ class Worlds:
             replay(NUMPY, order, self._untouched, replace(self, intervened=frozenset(), lineages=keys))
         return self._untouched
 
-    def _recall(self, node: Node, compute: Callable[[], Named]) -> Named:
+    def _recall(self, node: Node, compute: Callable[[], Named], *shaped_by: Named) -> Named:
         if node.name not in self.lineages:
             return compute()
         samples = self.samples
         key = (self.lineages[node.name], samples.round, samples.repeats, samples.draws.tobytes())
-        return self.source.memory.recall(key, compute)
+        return self.source.memory.recall((*key, *(np.asarray(each.data).tobytes() for each in shaped_by)), compute)
 
     def random(self, node: Random, values: Values) -> Named:
         stored = self.source.posterior.values.get(node.name)
@@ -80,4 +82,6 @@ class Worlds:
         worlds = self.stand_ins.get(node.name, self)
         source, shared = worlds.source, worlds.untouched(node.shared_parents)
         origin = (source.model, source.posterior, source.noise, self.samples)
-        return self._recall(node, lambda: draw_function(*origin, node, arguments, shared))
+        return self._recall(
+            node, lambda: draw_function(*origin, node, arguments, shared), *map(shared.__getitem__, node.shared_parents)
+        )

@@ -1,11 +1,13 @@
 """The advantage of choosing with some information over the best choice without it, on the same samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesnet.decision.montecarlo import error_from
 from bayesnet.decision.outcomes import Outcomes
+
+_USUAL_MISFIT = 0.002  # of the value: about what a fitted rule loses on problems with known answers
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,12 @@ class Informed:
     se: float
     shares: np.ndarray  # how often each first option is then chosen
     shortfall: float = 0.0  # how much too low the gain may be, from choosing imperfectly
+
+    def with_doubt(self, more: float) -> "Informed":
+        return replace(self, se=float(np.hypot(self.se, more)))
+
+    def of_a_fitted_rule(self) -> "Informed":
+        return self.with_doubt(_USUAL_MISFIT * self.gain)
 
 
 def compare(

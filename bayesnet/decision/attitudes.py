@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Risk
 
+_FAR = 5  # tolerances
 _RUIN = 1e-300  # stands for no wealth at all, so that such an option loses to any other
 
 
@@ -34,6 +35,21 @@ class Attitude:
         scale, bend = self.wealth + self.reference, 1 - self.aversion
         growth = np.log(np.maximum((self.wealth + gain) / scale, _RUIN))
         return self.reference + scale * (np.expm1(np.minimum(bend * growth, 200)) / bend if bend else growth)
+
+    def gain_with(self, utility: np.ndarray) -> np.ndarray:
+        """The inverse of `utility`."""
+        if self.tolerance is not None:
+            return self.reference - self.tolerance * np.log1p(
+                np.maximum((self.reference - utility) / self.tolerance, 1e-16 - 1)
+            )
+        scale, bend = self.wealth + self.reference, 1 - self.aversion
+        growth = (utility - self.reference) / scale
+        return scale * np.exp(np.log1p(np.maximum(bend * growth, 1e-16 - 1)) / bend if bend else growth) - self.wealth
+
+    def moved_to(self, gain: float) -> "Attitude | None":
+        """With its reference there, if it lies so far off that utilities near that gain are flat or huge."""
+        is_far = self.tolerance is not None and abs(gain - self.reference) > _FAR * self.tolerance
+        return replace(self, reference=gain) if is_far else None
 
     def slope(self, gain: np.ndarray) -> np.ndarray:
         if self.tolerance is not None:

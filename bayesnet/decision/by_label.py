@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import eye_array, kron
 
+from bayesnet.decision.constraints import allowed
 from bayesnet.decision.montecarlo import Batches, error_from
 from bayesnet.decision.options import Options, describe
+from bayesnet.decision.problem import UNSETTLED
 from bayesnet.decision.separation import Separation
-from bayesnet.samples import BATCHES, SAMPLES_PER_ROUND, Sampling
+from bayesnet.samples import BATCHES, SAMPLES_PER_ROUND, Sampling, thinning
 
 _CELLS_AT_ONCE, _MOST_ROUNDS = 30_000_000, 4
 _ZOOMS, _RIVALS = 5, 20
@@ -29,7 +31,7 @@ class Shortlist:
 def _batch_means(separation: Separation, levels: Mapping[str, np.ndarray], stressed: bool, rounds: int) -> np.ndarray:
     """batches × shared options × options × cells: each label's part in the expected score."""
     size = SAMPLES_PER_ROUND * separation.cells * separation.shared.count * math.prod(map(len, levels.values()))
-    thin = min(2 ** max(math.ceil(math.log2(size / _CELLS_AT_ONCE)), 0), SAMPLES_PER_ROUND // (4 * BATCHES))
+    thin = thinning(size, _CELLS_AT_ONCE, SAMPLES_PER_ROUND // (4 * BATCHES))
     found = []
     for round_ in range(min(rounds, max(4 * _CELLS_AT_ONCE * thin // size, 1))):
         sampling = Sampling(range(round_, round_ + 1), thin, stressed=stressed)
@@ -40,10 +42,12 @@ def _batch_means(separation: Separation, levels: Mapping[str, np.ndarray], stres
     return np.mean(found, axis=0) / separation.cells
 
 
-def _within_limits(separation: Separation, levels: Mapping[str, np.ndarray], means: np.ndarray) -> list[np.ndarray]:
-    """For each shared option, the option at each label."""
+def _within_limits(
+    separation: Separation, levels: Mapping[str, np.ndarray], means: np.ndarray
+) -> list[np.ndarray | None]:
+    """For each shared option, the option at each label, if the limits can be met."""
     excesses = [separation.terms(name, levels, Sampling(thin=1_024))[0][0] for name, _ in separation.limits]
-    picks = []
+    picks: list[np.ndarray | None] = []
     for index, own in enumerate(means):
         constraints = [LinearConstraint(kron(np.ones((1, len(own))), eye_array(separation.cells)), 1, 1)]
         for excess, (_, sense) in zip(excesses, separation.limits, strict=True):
@@ -57,10 +61,8 @@ def _within_limits(separation: Separation, levels: Mapping[str, np.ndarray], mea
             regret / (regret.max() or 1), integrality=1, bounds=Bounds(0, 1), constraints=constraints, options=options
         )
         if result.status == 1:
-            separation.problem.warn(
-                "The search among the options had not settled when it stopped: a better one may exist."
-            )
-        picks.append(own.argmax(axis=0) if result.x is None else result.x.reshape(own.shape).argmax(axis=0))
+            separation.problem.warn(UNSETTLED)
+        picks.append(None if result.x is None else result.x.reshape(own.shape).argmax(axis=0))
     return picks
 
 
@@ -87,14 +89,21 @@ def _zoomed(separation: Separation, stressed: bool) -> dict[str, np.ndarray]:
     return levels
 
 
+def _open_shared(separation: Separation) -> np.ndarray:
+    """Which shared options meet the constraints that are on them alone."""
+    problem = separation.problem
+    others = [each for each in problem.constraints if any(d.owner for d in problem.spec.decisions_above(each))]
+    return allowed(replace(problem, waived=(*problem.waived, *others)), separation.shared).mask
+
+
 def shortlist(separation: Separation, stressed: bool) -> Shortlist:
     levels, cells = _zoomed(separation, stressed), np.arange(separation.cells)
     by_batch = _batch_means(separation, levels, stressed, _MOST_ROUNDS)
     means = by_batch.mean(axis=0)
-    picks = _within_limits(separation, levels, means) if separation.limits else list(means.argmax(axis=1))
-    order = np.argsort([-own[pick, cells].sum() for own, pick in zip(means, picks, strict=True)], kind="stable")[
-        :_RIVALS
-    ]
+    limited = _within_limits(separation, levels, means) if separation.limits else list(means.argmax(axis=1))
+    picks = [own.argmax(axis=0) if pick is None else pick for own, pick in zip(means, limited, strict=True)]
+    is_open = _open_shared(separation) & [pick is not None for pick in limited]
+    order = np.lexsort(([-own[pick, cells].sum() for own, pick in zip(means, picks, strict=True)], ~is_open))[:_RIVALS]
     top, best = order[0], picks[order[0]]
     gaps = by_batch[:, top, best, cells][:, None] - by_batch[:, top]
     others = np.where(np.arange(means.shape[1])[:, None] == best, np.inf, gaps.mean(axis=0))

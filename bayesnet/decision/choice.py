@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from bayesnet.decision import risk
-from bayesnet.decision.constraints import allowed
+from bayesnet.decision.constraints import Infeasible, allowed
 from bayesnet.decision.contenders import chances_of_being_best
 from bayesnet.decision.montecarlo import error_from
-from bayesnet.decision.options import Option, Options, as_option, describe
+from bayesnet.decision.options import Option, Options, as_option, by_element, describe
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.policy import Policy
 from bayesnet.decision.problem import Problem, range_warnings
-from bayesnet.decision.solving import Solution, solve
+from bayesnet.decision.solving import Solution, solve_centred
 from bayesnet.errors import BayesnetError
 from bayesnet.numbers import with_error
 from bayesnet.progress import waiting
@@ -43,7 +43,8 @@ class Choice(Result):
 
     @classmethod
     def of(cls, problem: Problem) -> "Choice":
-        choice = cls(problem=problem, solution=solve(problem))
+        problem, solution = solve_centred(problem)
+        choice = cls(problem=problem, solution=solution)
         outcomes, best = choice.solution.outcomes, choice.solution.position
         if problem.attitude and outcomes.mean_of(problem.attitude.ruins(outcomes.gains) * 1.0)[best] > 1e-9:
             raise BayesnetError(
@@ -109,6 +110,13 @@ class Choice(Result):
         )
 
     @property
+    def in_full(self) -> tuple[str, ...]:
+        """What tells it from another choice: `in_words`, with nothing left out."""
+        if self.best or not self.solution.policies:
+            return tuple(sorted(describe({name: each}) for name, each in by_element(self.best).items()))
+        return tuple(sorted(f"{rule.choose} ({rule.when})" for rule in self.policy.table.itertuples()))
+
+    @property
     def in_brief(self) -> dict:
         """As plain data, with the choice at each label and the rules of any policy."""
         rules = self.policy.table if self.solution.policies else pd.DataFrame(columns=["when", "choose"])
@@ -141,24 +149,31 @@ class Choice(Result):
         """Each option's sure gain of equal worth, and the same from each batch."""
         if not (attitude := self.problem.attitude):
             return outcomes.means, outcomes.batch_means
-        worth = attitude.certainty_equivalent(outcomes.gains, outcomes.weights)
+        worth = self.problem.worth(outcomes)
         return worth, worth + (outcomes.batch_means - outcomes.means) / attitude.slope(worth)
 
     @property
     def certainty_equivalent(self) -> Figure:
         """The sure amount that is as good as the best option. With no attitude to risk, it is the expected value."""
-        worth, by_batch = self._worth_of_best(self.solution)
+        worth, by_batch = self._worth_of_best
         return Figure(self.problem.criterion.sign * worth + 0.0, float(error_from(by_batch)))
 
-    def _worth_of_best(self, solution: Solution) -> tuple[float, np.ndarray]:
-        worth, by_batch = self.worth(solution.outcomes)
-        return float(worth[solution.position]), by_batch[:, solution.position]
+    @property
+    def _worth_of_best(self) -> tuple[float, np.ndarray]:
+        worth, by_batch = self.worth(self.solution.outcomes)
+        return float(worth[self.solution.position]), by_batch[:, self.solution.position]
 
     @waiting("Deciding")
     def regret_of(self, values: dict[Decision, float]) -> Figure:
         """How much worse than the best it is to fix some decisions, with the others chosen as well as can be."""
-        best, best_by_batch = self._worth_of_best(self.solution)
-        worth, by_batch = self._worth_of_best(solve(self.problem.restricted(values)))
+        problem, spec = self.problem.restricted(values), self.problem.spec
+        try:
+            problem, solution = solve_centred(problem)
+        except Infeasible:  # what was fixed breaks some constraints, and the others still hold
+            broken = [each for each in problem.constraints if values.keys() & spec.decisions_above(each)]
+            problem, solution = solve_centred(replace(problem, waived=tuple(broken)))
+        best, best_by_batch = self._worth_of_best
+        worth, by_batch = Choice(problem=problem, solution=solution)._worth_of_best
         return Figure(best - worth, float(error_from(best_by_batch - by_batch)))
 
     def _taken_from(self, other: "Choice") -> dict[Decision, float]:
@@ -167,8 +182,11 @@ class Choice(Result):
         return {each: chosen[each.name] for each in self.options.decisions if each.name in chosen}
 
     def allows(self, other: "Choice") -> bool:
-        """Whether another choice's first decisions can meet this one's constraints."""
-        if self.problem.is_sequential or len(shared := self._taken_from(other)) < len(self.options.decisions):
+        """Whether another choice's first decisions are among this one's options, and can meet its constraints."""
+        shared = self._taken_from(other)
+        if not all(each.offers(value) for each, value in shared.items()):
+            return False
+        if self.problem.is_sequential or len(shared) < len(self.options.decisions):
             return True
         plan = Options.listed(list(shared), np.array([list(shared.values())]))
         return bool(allowed(self.problem, plan).mask[0])
@@ -211,8 +229,7 @@ class Choice(Result):
 
     @property
     def has_distributions(self) -> bool:
-        """An exact solution may have too many outcomes to list."""
-        return not self.exact or self.solution.outcomes.weights is not None
+        return not self.solution.outcomes.has_only_means
 
     def _quantiles(self, levels: np.ndarray) -> np.ndarray:
         outcomes, sign = self.solution.outcomes, self.problem.criterion.sign

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesnet.decision.choice import Choice, Figure
 from bayesnet.decision.options import Options
-from bayesnet.decision.solving import solve, solve_among
+from bayesnet.decision.solving import solve, solve_among, solve_in_stages
 from bayesnet.results import Result
 
 
@@ -52,7 +52,7 @@ class Comparison(Result):
         choices = list(self.choices.values())
         names = {each.name for choice in choices for each in choice.options.decisions}
         decisions = [each for each in choices[0].problem.spec.stages[0].decisions if each.name in names]
-        count = max(400 / max(each.problem.dearness for each in choices), 36)
+        count = max(400 / max(20 if each.problem.is_sequential else each.problem.dearness for each in choices), 36)
         listed = Options.grid(decisions, int(np.clip(count ** (1 / max(len(decisions), 1)), 3, 41)))
         if len(choices) == 1:
             listed = choices[0].options
@@ -71,8 +71,8 @@ class Comparison(Result):
             if np.array_equal(choice.options.rows, listed.rows):
                 solution = choice.solution
             elif problem.is_sequential:
-                solution = solve(problem)
-                listed, mask = solution.options, mask if columns else np.ones(solution.options.count, bool)
+                is_whole = all(each.states for each in decisions) and listed.count == Options.grid(decisions).count
+                solution = solve(problem) if is_whole else solve_in_stages(problem, listed)
             else:
                 solution = solve_among(problem, listed)
             columns[choice.criterion], mask = choice.worth(solution.outcomes)[0], mask & solution.allowed.mask
@@ -83,7 +83,7 @@ class Comparison(Result):
 
     @property
     def headline(self) -> str:
-        distinct = {each.in_words for each in self.choices.values()}
+        distinct = {each.in_full: each.in_words for each in self.choices.values()}
         if len(distinct) == 1:
-            return f"Every criterion chooses {distinct.pop()}."
+            return f"Every criterion chooses {distinct.popitem()[1]}."
         return f"The {len(self.choices)} criteria lead to {len(distinct)} different choices."

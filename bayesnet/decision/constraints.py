@@ -16,6 +16,10 @@ _SEEN_FAILURES = 200  # that a probability should be judged by
 _EQUALITIES = ". If it ties ranges together by an equality, make one of them a submodel of the others"
 
 
+class Infeasible(BayesnetError):
+    """No option meets the constraints."""
+
+
 def shortfall_of(constraints: Sequence[Constraint], chances: np.ndarray) -> np.ndarray:
     """How far each option is from meeting them often enough, from the chance that each holds under it."""
     needed = np.array([each.probability for each in constraints]).reshape(-1, 1)
@@ -46,7 +50,7 @@ class Allowed:
                 for each, chance in zip(self.constraints, self.chances[:, nearest], strict=True)
                 if chance < each.probability
             )
-            raise BayesnetError(
+            raise Infeasible(
                 f"no option meets the constraints. The nearest that was tried is {describe(options[nearest])}, where "
                 f"{unmet}. Loosen a constraint, or add options"
                 + _EQUALITIES

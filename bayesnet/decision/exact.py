@@ -67,24 +67,25 @@ class Exact:
             if math.prod(shape) * self.steps[-1].options.count > MOST_CELLS or len(knows) > 30:
                 raise NotExact
             knows += [each.name for each in stage.decisions]
-        sign = problem.criterion.sign
-        self.terms = (
-            network.summands(problem.score.name)
-            if problem.attitude or problem.ruin is not None
-            else [apply(lambda values: sign * values, each) for each in network.summands(problem.name)]
-        )
+        is_curved = problem.attitude or problem.ruin is not None
+        self.terms = network.summands(problem.score.name) if is_curved else self._gain_terms
         self.probabilities = list(network.probabilities.values())
         if problem.limited_memory and len(self.steps) > 1:
             self._solve_forgetful()
         else:
             self._solve_backward()
 
+    @cached_property
+    def _gain_terms(self) -> list[Named]:
+        sign = self.problem.criterion.sign
+        return [apply(lambda values: sign * values, each) for each in self.network.summands(self.problem.name)]
+
     def _matters(self, name: str) -> bool:
         return self.problem.spec[name] in self.problem.decisions or self.problem.spec[name].role != "decision"
 
-    def _expected(self, policies: Sequence[Named], keep: Sequence[str]) -> Named:
+    def _expected(self, policies: Sequence[Named], keep: Sequence[str], terms: Sequence[Named] = ()) -> Named:
         """The score times the probability of what is kept."""
-        parts = [contract([*self.probabilities, *policies, term], keep) for term in self.terms]
+        parts = [contract([*self.probabilities, *policies, term], keep) for term in terms or self.terms]
         return reduce(lambda a, b: apply(np.add, a, b), parts)
 
     @cached_property
@@ -227,8 +228,12 @@ class Exact:
             )
             return Outcomes(self.problem.criterion.sign * gains, scores, weights)
         except NotExact:
-            means = self._for_each_first(lambda later: first.spread(self._expected(later, first.dims))[None])
-            return Outcomes(means, means)
+
+            def means_of(terms: list[Named]) -> np.ndarray:
+                return self._for_each_first(lambda later: first.spread(self._expected(later, first.dims, terms))[None])
+
+            scores = means_of(self.terms)
+            return Outcomes(means_of(self._gain_terms) if self.problem.attitude else scores, scores)
         finally:
             self._follow(best)
 

@@ -33,6 +33,7 @@ class Plan:
     knowledge: Sequence[Sequence[Feature]]  # at each stage
     rules: list[dict[int, Rule]]  # at each stage, by history
     outcomes: Outcomes  # of the first options, or with information at the start, of its rule
+    leads_to: np.ndarray  # in each of those outcomes, which combination of all stages' options was taken
 
     def _apply(self, stage: int, history: int, seen: np.ndarray) -> np.ndarray:
         return self.rules[stage][history](seen, Derived.of(self.problem, self.knowledge[stage])(seen))
@@ -140,4 +141,4 @@ def induce(
         scores, leads_to = np.take_along_axis(scores, picks, 1), np.take_along_axis(leads_to, picks, 1)
         allowed = allowed.any(axis=1)
     gains = np.take_along_axis(outcomes.gains, leads_to, 1) if problem.attitude else scores
-    return Plan(problem, stages, knowledge, rules, replace(outcomes, gains=gains, scores=scores))
+    return Plan(problem, stages, knowledge, rules, replace(outcomes, gains=gains, scores=scores), leads_to)

@@ -96,7 +96,7 @@ def value_of_information(
 
     def solved(changed: Problem) -> Informed:
         if (separation := Separation.of(changed)) and not (separation.shared.decisions or separation.limits):
-            return by_label(changed, separation, names)
+            return by_label(changed, separation, names, solution.options.values_at(solution.position))
         return (solution.is_exact and informed.exactly(changed, names)) or informed.by_sampling(
             changed,
             search.grids(problem, solution.options.values_at(solution.position)),

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from bayesnet.spec.nodes import Function, Random, Role
 
 _MOST_KNOWN_FOR_REGRESSION = 4
 _WANTED_PRECISION = 0.003
-USUAL_MISFIT = 0.002  # of the value: about what a fitted rule loses on problems with known answers
 
 
 def perfect(problem: Problem) -> list[str]:
@@ -61,7 +59,7 @@ def _regressing(
         )
         if result.se <= max(_WANTED_PRECISION * abs(result.gain), 0.002 * np.ptp(without.means[first_mask])):
             break
-    return replace(result, se=float(np.hypot(result.se, USUAL_MISFIT * result.gain)))
+    return result.of_a_fitted_rule()
 
 
 def left_unknown(problem: Problem, known: Sequence[str]) -> tuple[tuple[str, ...], bool]:

@@ -1,8 +1,7 @@
 """The value of information where each label is chosen for apart: the sum of what it gains at each."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import special, stats
@@ -11,17 +10,18 @@ from bayesnet.decision import features
 from bayesnet.decision.advantage import Informed, compare
 from bayesnet.decision.features import Feature
 from bayesnet.decision.induction import independent_samples
-from bayesnet.decision.informed import USUAL_MISFIT, left_unknown
+from bayesnet.decision.informed import left_unknown
 from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.options import Options
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.problem import Problem
 from bayesnet.decision.rules import Rule
 from bayesnet.decision.separation import Separation
-from bayesnet.samples import HALF, SAMPLES_PER_ROUND, Sampling
+from bayesnet.samples import HALF, SAMPLES_PER_ROUND, Sampling, thinning
+from bayesnet.spec.nodes import Decision
 from bayesnet.threads import single_threaded
 
-_MOST_CELLS, _INNER, _BINS = 30_000_000, 128, 8
+_MOST_CELLS, _INNER, _BINS, _ZOOMS = 30_000_000, 128, 8, 5
 
 
 def _against_fixed(chosen: np.ndarray, terms: np.ndarray, batch: np.ndarray, shortfall: float = 0.0) -> Informed:
@@ -51,23 +51,53 @@ def _for_cell(found: Sequence[Feature], own: Sequence[np.ndarray], cell: int) ->
     )
 
 
+def _levels(separation: Separation, chosen: Mapping[Decision, float]) -> tuple[dict[str, np.ndarray], float]:
+    """For each range, levels across the part that can be best at each label; and what is lost between levels."""
+    ranges = [name for name, each in separation.choices.items() if not each[0].states]
+    levels = whole = separation.levels(41 if len(ranges) == 1 else 9)
+    now = {name: np.array([chosen[each] for each in separation.by_cell(name)]) for name in ranges}
+    shape, coarseness = [len(each) for each in levels.values()], 0.0
+    rough = Sampling(thin=thinning(SAMPLES_PER_ROUND * separation.cells * math.prod(shape), _MOST_CELLS / 8, 128))
+    for turns_left in reversed(range(_ZOOMS if ranges else 0)):
+        terms = separation.terms(separation.problem.score.name, levels, rough)[0][:, 0]
+        is_even = (np.indices(shape)[[name in ranges for name in levels]] % 2 == 0).all(axis=0).ravel()
+        # Near a smooth best, twice the step loses four times as much.
+        coarseness = float((terms.max(axis=1) - terms[:, is_even].max(axis=1)).mean()) / 3
+        for name, at in zip(list(levels), np.unravel_index(terms.argmax(axis=1), shape), strict=True):
+            if name in ranges and turns_left:
+                best, step = (
+                    np.vstack([np.take_along_axis(levels[name], at, 0), now[name]]),
+                    np.diff(levels[name][:2], axis=0)[0],
+                )
+                ends = np.clip([best.min(axis=0) - step, best.max(axis=0) + step], *whole[name][[0, -1]])
+                levels = levels | {name: np.linspace(ends[0], ends[1], len(whole[name]))}
+    return levels | {name: np.vstack([levels[name], now[name]]) for name in ranges}, coarseness
+
+
 @single_threaded()
-def by_label(problem: Problem, separation: Separation, known: Sequence[str]) -> Informed:
-    spec, levels, score = problem.spec, separation.levels(21), separation.problem.score.name
+def by_label(
+    problem: Problem, separation: Separation, known: Sequence[str], chosen: Mapping[Decision, float]
+) -> Informed:
+    """`chosen` is the choice without the information."""
+    levels, coarseness = _levels(separation, chosen)
+    found = _on_levels(problem, separation, known, levels)
+    return found.with_doubt(min(coarseness, abs(found.gain)))
+
+
+def _on_levels(
+    problem: Problem, separation: Separation, known: Sequence[str], levels: Mapping[str, np.ndarray]
+) -> Informed:
+    spec, score = problem.spec, separation.problem.score.name
     size = SAMPLES_PER_ROUND * separation.cells * math.prod(map(len, levels.values()))
-
-    def thinned(cost: float) -> int:
-        return min(2 ** max(math.ceil(math.log2(cost / _MOST_CELLS)), 0), 128)
-
     left, can_average = left_unknown(problem, known)
     if left and can_average and all(spec.dims[name] for name in known):
-        sampling = Sampling(thin=thinned(_INNER * size), averaged=left, inner=_INNER)
+        sampling = Sampling(thin=thinning(_INNER * size, _MOST_CELLS, 128), averaged=left, inner=_INNER)
         halves, simulation = separation.terms(score, levels, sampling, HALF)
         halves = halves[:, :, 0]
         scored = np.take_along_axis(halves[::-1], halves.argmax(axis=2)[:, :, None], axis=2)[:, :, 0].mean(axis=0)
         shortfall = float((halves.mean(axis=0).max(axis=1) - scored).mean() * 2 / 3)
         return _against_fixed(scored, halves.mean(axis=0), simulation.batch, shortfall)
-    sampling = Sampling(range(int(np.clip(_MOST_CELLS // size, 1, 4))), thinned(size))
+    sampling = Sampling(range(int(np.clip(_MOST_CELLS // size, 1, 4))), thinning(size, _MOST_CELLS, 128))
     terms, simulation = separation.terms(score, levels, sampling)
     terms = terms[:, 0]
     if not left:
@@ -98,5 +128,4 @@ def by_label(problem: Problem, separation: Separation, known: Sequence[str]) -> 
             unordered,
         )
         chosen[:, cell] = terms[np.arange(len(terms)), rule.held_out, cell]
-    result = _against_fixed(chosen, terms, simulation.batch)
-    return replace(result, se=float(np.hypot(result.se, USUAL_MISFIT * result.gain)))
+    return _against_fixed(chosen, terms, simulation.batch).of_a_fitted_rule()

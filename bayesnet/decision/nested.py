@@ -10,7 +10,7 @@ from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.options import Options
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.problem import Problem
-from bayesnet.samples import HALF, SAMPLE, Sampling
+from bayesnet.samples import HALF, SAMPLE, Sampling, thinning
 from bayesnet.spec.nodes import Function
 
 _PILOT_THINNING, _PILOT_SAMPLES = 64, 256
@@ -65,5 +65,5 @@ def averaging_out(
         pilot = _nested(problem, options, mask, sampling, refine)
         if pilot.shortfall <= 0.002 * abs(pilot.gain) or 2 * 4 * inner * _PILOT_SAMPLES > 1.5 * affordable:
             break
-    thin = 2 ** max(int(np.ceil(np.log2(2 * inner * _PILOT_SAMPLES * _PILOT_THINNING / affordable))), 0)
+    thin = thinning(2 * inner * _PILOT_SAMPLES * _PILOT_THINNING, affordable, _PILOT_THINNING)
     return pilot if thin >= _PILOT_THINNING else _nested(problem, options, mask, replace(sampling, thin=thin), refine)

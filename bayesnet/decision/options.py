@@ -12,7 +12,7 @@ from bayesnet.arrays import Named
 from bayesnet.errors import listing
 from bayesnet.samples import SAMPLE
 from bayesnet.spec.nodes import Decision
-from bayesnet.spec.states import State, spelling
+from bayesnet.spec.states import State, element_name, spelling
 
 type Option = dict[str, Any]  # for each decision its value, or a mapping of them by label
 
@@ -117,6 +117,15 @@ def as_option(values: Mapping[Decision, float]) -> Option:
         else:
             option[each.name] = each.label_of(value)
     return option
+
+
+def by_element(option: Mapping[str, Any]) -> dict[str, Any]:
+    """With a name such as `treat[north]` for each label of a decision that has dimensions."""
+    found: dict[str, Any] = {}
+    for name, value in option.items():
+        for place, each in value.items() if isinstance(value, Mapping) else [((), value)]:
+            found[element_name(name, place if isinstance(place, tuple) else (place,))] = each
+    return found
 
 
 def _by_label(values: Mapping[Any, State]) -> str:

@@ -21,6 +21,11 @@ class Outcomes:
     batches: Batches | None = None  # None where the weights are exact
     sampling: Sampling | None = None
 
+    @property
+    def has_only_means(self) -> bool:
+        """An exact solution may have too many outcomes to list."""
+        return self.batches is None and self.weights is None
+
     def extended(self, more: "Outcomes") -> "Outcomes":
         if not (self.batches and more.batches and self.sampling and more.sampling):
             raise TypeError("only samples can be added to")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesnet.decision.options import Options, describe, shown
+from bayesnet.decision.options import Options, by_element, describe, shown
 from bayesnet.decision.terms import MOST_STATES
 from bayesnet.errors import BayesnetError, suggestion
 from bayesnet.numbers import rounded
@@ -37,7 +37,7 @@ class Policy:
     def __call__(self, decision: str, /, **known: Any) -> State:
         """The option to take. An earlier decision that is left out is taken to have followed this policy."""
         fixed = {**self.first, **self.immaterial}
-        names = [*fixed, *(each.name for stage in self.stages for each in stage.options.decisions)]
+        names = [*fixed, *(each.owner or each.name for stage in self.stages for each in stage.options.decisions)]
         if decision not in names:
             raise BayesnetError(f"there is no decision '{decision}'; {suggestion(decision, names)}")
         knowable = {*names, *(name for stage in self.stages for name in stage.knows)}
@@ -48,15 +48,19 @@ class Policy:
             raise BayesnetError(f"no decision observes '{unknown[0]}'; {suggestion(unknown[0], sorted(knowable))}")
         if decision in fixed:
             return fixed[decision]
-        stage = next(each for each in self.stages if decision in each.options.given)
-        facts = known | {name: known[whole] for name, whole in series.items()}
+        stage = next(each for each in self.stages if decision in each.options[0])
+        facts = (
+            known
+            | by_element({name: known[name] for name in names if name in known})
+            | {name: known[whole] for name, whole in series.items()}
+        )
         for name in stage.knows:
             if name not in facts:
-                if name not in names:
+                if (owner := name.partition("[")[0]) not in names:
                     raise BayesnetError(
                         f"'{decision}' is decided knowing '{name}'; give it, as in {name.split(' until ')[0]}=..."
                     )
-                facts[name] = self(name, **known)
+                facts = by_element({owner: self(owner, **known)}) | facts
         return stage.options[stage.choose(facts)][decision]
 
     @cached_property

@@ -21,6 +21,7 @@ from bayesnet.spec.states import States
 from bayesnet.spec.system import series_of
 
 MOST_OPTIONS = 5_000
+UNSETTLED = "The search among the options had not settled when it stopped: a better one may exist."
 ON_RANGES = "This averages evenly over the range of"
 _MOST_CELLS, _MOST_ROUNDS, _PLAIN_WORK, _LABELS_FOR_FREE = 20_000_000, 16, 300, 12
 
@@ -30,7 +31,7 @@ class Problem:
     simulator: Simulator
     name: str  # of the criterion
     limited_memory: bool = False
-    constrained: bool = True
+    waived: tuple[Constraint, ...] = ()
     fixed_attitude: Attitude | None = None  # so that the scores of two problems can be compared
     also: tuple[str, ...] = ()  # decisions to vary even if the criterion does not depend on them
     ruin: float | None = None  # the score of an outcome that a payment has made undefined, as the log of a debt is
@@ -50,9 +51,9 @@ class Problem:
         return replace(self, simulator=self.simulator.with_nodes(*nodes), fixed_attitude=self.attitude, warnings=[])
 
     def restricted(self, values: Mapping[Decision, float]) -> "Problem":
-        """With some decisions already made, whether or not the constraints allow it."""
+        """With some decisions already made."""
         made = [replace(each, states=States((each.label_of(value),))) for each, value in values.items()]
-        return replace(self.changed(*made), constrained=False)
+        return self.changed(*made)
 
     @cached_property
     def upstream(self) -> list[Node]:
@@ -64,7 +65,7 @@ class Problem:
 
     @property
     def constraints(self) -> list[Constraint]:
-        return self.spec.of_type(Constraint) if self.constrained else []
+        return [each for each in self.spec.of_type(Constraint) if each not in self.waived]
 
     @cached_property
     def stages(self) -> list[Stage]:
@@ -96,6 +97,14 @@ class Problem:
         some = Options.listed(decisions, np.transpose([rng.choice(each.levels(), 64) for each in decisions]))
         values = self._checked(self.simulator.run([self.name], some.given, Sampling(thin=4))).values[self.name]
         return Attitude.of(self.criterion.risk, self.spec, self.criterion.sign * some.columns(values))
+
+    def worth(self, outcomes: Outcomes) -> np.ndarray:
+        """Each option's sure gain of equal worth. It keeps its digits far from the attitude's reference."""
+        if not self.attitude:
+            return outcomes.means
+        if outcomes.has_only_means:
+            return self.attitude.gain_with(outcomes.means)
+        return self.attitude.certainty_equivalent(outcomes.gains, outcomes.weights)
 
     @cached_property
     def score(self) -> Computed:

@@ -1,14 +1,15 @@
 """Search among options that are too many to list: ranges, or a huge grid."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from bayesnet.decision.axes import INSIDE, Axis, evolved, points_at
 from bayesnet.decision.constraints import allowed
+from bayesnet.decision.induction import induce
 from bayesnet.decision.options import Options
-from bayesnet.decision.problem import MOST_OPTIONS, Problem
+from bayesnet.decision.problem import MOST_OPTIONS, UNSETTLED, Problem
 from bayesnet.errors import BayesnetError
 from bayesnet.progress import waiting
 from bayesnet.samples import Sampling
@@ -40,11 +41,15 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
         shortfall = allowed(problem, options).shortfall
         # arcsinh keeps the order and the digits of any score, and leaves room above for what is not allowed.
         return np.where(
-            shortfall > 0, 1e3 + shortfall, np.arcsinh((offset - problem.sample(options, sampling).means) / scale)
+            shortfall > 0,
+            1e3 + shortfall,
+            np.arcsinh((offset - problem.worth(problem.sample(options, sampling))) / scale),
         )
 
     sweep = sobol(2 ** int(np.ceil(np.log2(48 * len(free)))), len(free), 0)
-    rough = problem.sample(Options.combined([held, Options.listed(free, _values(free, sweep[:16]))]), sampling).means
+    rough = problem.worth(
+        problem.sample(Options.combined([held, Options.listed(free, _values(free, sweep[:16]))]), sampling)
+    )
     offset, scale = rough.max(), np.ptp(rough) or 1.0
     sweep = np.vstack([sweep, _small_values(free, sweep)])
     sweep = sweep[np.unique(_values(free, sweep), axis=0, return_index=True)[1]]
@@ -58,7 +63,7 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
 
     result = evolved(cost, start, _MOST_GENERATIONS, atol=1e-14, recombination=0.9, callback=has_settled, rng=0)
     if result.nit >= _MOST_GENERATIONS:
-        problem.warn("The search among the options had not settled when it stopped: a better one may exist.")
+        problem.warn(UNSETTLED)
     return _values(free, result.x[None])[0]
 
 
@@ -80,7 +85,7 @@ def shortlist(problem: Problem, stressed: bool) -> tuple[Options, int]:
         optima.append([values[each] for each in decisions])
 
     candidates = Options.listed(decisions, np.array(optima))
-    means = problem.sample(candidates, sampling).means
+    means = problem.worth(problem.sample(candidates, sampling))
     order = np.argsort(
         np.where(allowed(problem, candidates).require_any(candidates).mask, -means, np.inf), kind="stable"
     )
@@ -91,6 +96,21 @@ def shortlist(problem: Problem, stressed: bool) -> tuple[Options, int]:
             [*rows[0][:at], level, *rows[0][at + 1 :]] for level in each.levels(9 if problem.dearness < 100 else 4)
         ]
     return Options.listed(decisions, np.array(list(dict.fromkeys(map(tuple, rows))))), len(optima)
+
+
+def _by_stage(problem: Problem, levels: Mapping[Decision, np.ndarray]) -> list[Options]:
+    return [Options(tuple({each: levels[each]} for each in stage.decisions)) for stage in problem.stages]
+
+
+def _worth_taking(problem: Problem, stages: Sequence[Options]) -> list[np.ndarray]:
+    """Rows of options that are best in hindsight; and those that a policy takes, since a hedge never is."""
+    everything, sampling = Options.combined(stages), Sampling(thin=8)
+    rows, mask = everything.rows, allowed(problem, everything).mask
+    found = [rows[np.where(mask, problem.sample(everything, sampling).scores, -np.inf).argmax(axis=1)]]
+    if problem.is_sequential and mask.any():
+        plan, open_ = induce(problem, stages, mask, sampling), mask.reshape(stages[0].count, -1).any(axis=1)
+        found.append(rows[plan.leads_to[:, np.where(open_, problem.worth(plan.outcomes), -np.inf).argmax()]])
+    return found
 
 
 def grids(problem: Problem, including: dict[Decision, float]) -> list[Options]:
@@ -112,16 +132,12 @@ def grids(problem: Problem, including: dict[Decision, float]) -> list[Options]:
         for d in problem.spec.decisions_above(problem.spec[name])
     }
     for _ in range(4 if set(ranges) - informing else 0):
-        everything = Options(tuple({each: values} for each, values in levels.items()))
-        scores = np.where(
-            allowed(problem, everything).mask, problem.sample(everything, Sampling(thin=8)).scores, -np.inf
-        )
-        hindsight = everything.rows[scores.argmax(axis=1)]
+        reached = _worth_taking(problem, _by_stage(problem, levels))
         for each in set(ranges) - informing:
-            best, step = hindsight[:, problem.decisions.index(each)], levels[each][1] - levels[each][0]
-            best = np.append(np.quantile(best, [0.001, 0.999]), including.get(each, []))
+            ends = [np.quantile(rows[:, problem.decisions.index(each)], [0.001, 0.999]) for rows in reached]
+            best, step = np.append(ends, including.get(each, [])), levels[each][1] - levels[each][0]
             levels[each] = np.linspace(
                 max(best.min() - step, each.bounds[0]), min(best.max() + step, each.bounds[1]), count
             )
     levels |= {each: np.union1d(levels[each], [value]) for each, value in including.items() if not each.states}
-    return [Options(tuple({each: levels[each]} for each in stage.decisions)) for stage in problem.stages]
+    return _by_stage(problem, levels)

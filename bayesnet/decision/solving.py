@@ -19,6 +19,8 @@ from bayesnet.decision.problem import MOST_OPTIONS, Problem
 from bayesnet.decision.separation import MOST_LISTED, Separation
 from bayesnet.samples import Sampling
 
+_MOST_CENTRINGS = 12
+
 
 @dataclass
 class Solution:
@@ -49,13 +51,24 @@ def solve(problem: Problem, *, exactly: bool = True) -> Solution:
             return Solution(
                 first, exact.outcomes(), exact.allowed.require_any(first), exact.position, exact.policies(), later
             )
-    solution = _in_stages(problem) if problem.is_sequential else _at_once(problem)
+    solution = solve_in_stages(problem) if problem.is_sequential else _at_once(problem)
     outcomes, options = solution.outcomes, solution.options
     problem.warn(*precision.domination_warnings(problem, options, outcomes, solution.position))
     problem.warn(*precision.rare_state_warnings(problem, solution.all_options))
     if all(each.states for each in options.decisions):
         problem.warn(*solution.allowed.doubts(options, outcomes.means >= outcomes.means[solution.position]))
     return solution
+
+
+def solve_centred(problem: Problem) -> tuple[Problem, Solution]:
+    """With any attitude to risk scaled at the answer, which may lie far from where it was first guessed to."""
+    solution = solve(problem)
+    for _ in range(_MOST_CENTRINGS if problem.attitude else 0):
+        best = float(problem.worth(solution.outcomes)[solution.allowed.mask].max())
+        if not (problem.attitude and (attitude := problem.attitude.moved_to(best))):
+            break
+        solution = solve(problem := replace(problem, fixed_attitude=attitude, warnings=[]))
+    return problem, solution
 
 
 def solve_among(problem: Problem, options: Options, first_round: int = 0, stressed: bool | None = None) -> Solution:
@@ -103,15 +116,16 @@ def _by_label(problem: Problem, separation: Separation, everything: Options) -> 
     return replace(solution, by_label=found.table.where(agrees).assign(**columns))
 
 
-def _in_stages(problem: Problem) -> Solution:
+def solve_in_stages(problem: Problem, first_options: Options | None = None) -> Solution:
     stages = search.grids(problem, {})
+    stages[0] = first_options or stages[0]
     everything = Options.combined(stages)
     permitted = allowed(problem, everything).require_any(everything)
     if precision.rare_events_matter(problem, everything):
         problem.warn(precision.rare_event_warning(problem, reweighted=False))
     for axis in everything.axes:
         for each, levels in axis.items():
-            if not each.states:
+            if not each.states and len(levels) > 1:
                 problem.warn(
                     f"In a diagram with stages, '{each.name}' is chosen to the nearest {levels[1] - levels[0]:.2g}."
                 )

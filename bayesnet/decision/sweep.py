@@ -1,6 +1,7 @@
 """Vary a constant, and see where the choice switches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -10,9 +11,10 @@ import pandas as pd
 from bayesnet.decision.choice import Choice
 from bayesnet.decision.options import describe, shown
 from bayesnet.decision.problem import Problem
-from bayesnet.errors import BayesnetError
+from bayesnet.errors import BayesnetError, SpecError
 from bayesnet.progress import track
 from bayesnet.results import Result, distinct
+from bayesnet.samples import Simulator
 from bayesnet.spec.formula import Formula
 from bayesnet.spec.nodes import Computed, Evidence, Role
 
@@ -40,14 +42,26 @@ class Sweep(Result):
         return f"Under {self.criterion}, as {self.constant} rises, {'; '.join(changes) or otherwise}."
 
 
-def sweep(problem: Problem, constant: str, values: Sequence[float], fitted: Sequence[Evidence]) -> Sweep:
+def sweep(
+    problem: Problem,
+    constant: str,
+    values: Sequence[float],
+    fitted: Sequence[Evidence],
+    read_with: Callable[[float], Simulator],
+) -> Sweep:
+    """`read_with` gives the same fit, with its spec read again at another value of the constant."""
     spec, node = problem.spec, problem.spec[constant]
     if node.role is not Role.CONSTANT or not isinstance(node, Computed) or constant in spec.labels:
         raise BayesnetError(
             f"'{constant}' is not a numeric constant; to sweep a number, give it a name under constants"
         )
+    shaped = spec.shaped_by(constant)
     for each in fitted:
-        if spec.bears_on(node, each):
+        if any(
+            spec.bears_on(own, each) or own.name == getattr(each, "of_chance", None)
+            for own in (node, *shaped)
+            if own.role is not Role.DECISION
+        ):
             raise BayesnetError(
                 f"'{constant}' bears on the calibration to '{each.name}', so each value needs a fit of its own"
             )
@@ -59,9 +73,9 @@ def sweep(problem: Problem, constant: str, values: Sequence[float], fitted: Sequ
         raise BayesnetError("give a list of at least two numbers to sweep over")
 
     def choice_at(value: float) -> Choice:
-        return Choice.of(
-            replace(problem.changed(replace(node, expression=Formula.of_number(value))), fixed_attitude=None)
-        )
+        plain = replace(node, expression=Formula.of_number(value))
+        simulator = read_with(value) if shaped else problem.simulator.with_nodes(plain)
+        return Choice.of(Problem(simulator, problem.name, problem.limited_memory))
 
     choices = {value: choice_at(value) for value in track(values, f"Sweeping {constant}")}
     is_listed = all(each.states for each in problem.stages[0].decisions)
@@ -73,10 +87,14 @@ def sweep(problem: Problem, constant: str, values: Sequence[float], fitted: Sequ
     pending = [(low, listed(choices[low]), high, listed(choices[high]), 0) for low, high in pairwise(values)]
     while pending:
         low, before, high, after, depth = pending.pop()
-        if before != after and depth == _HALVINGS:
+        if before == after:
+            continue
+        middle, between = (low + high) / 2, None
+        with suppress(SpecError):  # such as a delay between two whole steps
+            between = listed(choice_at(middle)) if depth < _HALVINGS else None
+        if between is None:
             switches.append({"at": high, "from": describe(before), "to": describe(after)})
-        elif before != after:
-            between = listed(choice_at(middle := (low + high) / 2))
+        else:
             pending += [(low, before, middle, between, depth + 1), (middle, between, high, after, depth + 1)]
 
     index = pd.Index(values, name=constant)

@@ -1,6 +1,6 @@
 """Which observations respond to the factors that drive a prediction."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesnet.arrays import ROW, Backend, Named, Shaping, Values, evaluate, picked
 from bayesnet.errors import BayesnetError, listing
+from bayesnet.exploration.factors import factors_of
 from bayesnet.exploration.target import Target
 from bayesnet.exploration.variance import sobol
 from bayesnet.results import Result
@@ -16,7 +17,6 @@ from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import STUDY_SIZE, Computed, Decision, Observation, Role, Study
 
 _MOST_ROWS, _DRIVES, _RESPONDS = 12, 0.05, 0.05
-_LOCATIONS = ("mu", "p", "logit_p", "lam", "eta")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,23 +60,17 @@ class Relevance(Result):
         return f"Some data respond to every factor that drives {self.of}."
 
 
-def _measured(spec: Spec, data: Observation | Study) -> tuple[Computed, dict[str, Named]]:
-    """A node for what a few of its rows are centred on, and what they are given."""
-    distribution = data.distribution
-    while "dist" in distribution.arguments:  # censored or truncated
-        distribution = distribution.arguments["dist"]
-    centre = next((distribution.arguments[key] for key in _LOCATIONS if key in distribution.arguments), None)
-    centre = centre if hasattr(centre, "names") else next(each for each in distribution.expressions if each.names)
+def _measured(spec: Spec, data: Observation | Study) -> Iterator[tuple[Computed, dict[str, Named]]]:
+    """For each argument of its distribution, a node for that in a few of its rows, and what they are given."""
     count = data.arms if isinstance(data, Study) else len(data.values)
     rows = np.unique(np.linspace(0, count - 1, _MOST_ROWS).astype(int))
     at = {dim: each[rows] for dim, each in data.at.items()} | {ROW: np.arange(len(rows))}
     given = {name: Named(each[rows], (ROW,)) for name, each in data.given.items()}
-    for each in spec.of_type(Decision, spec.upstream(set(centre.names) - {STUDY_SIZE}, given)):  # type: ignore[union-attr]
-        given[each.name] = Named(np.asarray(each.levels()[0] if each.current is None else each.current))
-    expression = _AtRows(data.definition, centre, at)  # type: ignore[arg-type]
-    return Computed(
-        name=f"what {data.name} measures", role=Role.SUBMODEL, location=data.location, expression=expression
-    ), given  # type: ignore[arg-type]
+    for each in spec.of_type(Decision, spec.upstream(data.inputs, given)):
+        given[each.name] = Named(np.asarray(each.in_force))
+    for argument in (each for each in data.distribution.expressions if each.names and STUDY_SIZE not in each.names):
+        name, expression = f"what {data.name} measures", _AtRows(argument.text, argument, at)
+        yield Computed(name=name, role=Role.SUBMODEL, location=data.location, expression=expression), given  # type: ignore[arg-type]
 
 
 def relevance(target: Target) -> Relevance:
@@ -88,10 +82,12 @@ def relevance(target: Target) -> Relevance:
         raise BayesnetError("this needs observations or studies, and a parameter above the prediction")
     tables = {"prediction": sobol(target, learnable)}
     for data in every:
-        node, given = _measured(spec, data)
-        own = Target(simulator.with_nodes(node), node.name, given, node.name).rough()
-        shared = {name: [name] for name in learnable if name in own.factors}
-        tables[data.name] = sobol(own, shared) if shared else tables["prediction"] * 0
+        tables[data.name] = tables["prediction"] * 0
+        for node, given in _measured(spec, data):
+            own = Target(simulator.with_nodes(node), node.name, given, node.name).rough()
+            if shared := {name: [name] for name in learnable if name in factors_of(own.simulator, [node.name], given)}:
+                found, best = sobol(own, shared).reindex(tables[data.name].index), tables[data.name]
+                tables[data.name] = found.where(found["total"] > best["total"], best, axis=0)
     totals, errors = (
         pd.DataFrame({key: each[column] for key, each in tables.items()}).loc[tables["prediction"].index].fillna(0)
         for column in ("total", "total_se")

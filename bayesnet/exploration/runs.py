@@ -15,7 +15,7 @@ from bayesnet.errors import BayesnetError, as_list, listing, whole_number
 from bayesnet.exploration import behaviour, directed, policies, robust, stress
 from bayesnet.exploration.behaviour import Clusters, Envelope
 from bayesnet.exploration.ensemble import Ensemble
-from bayesnet.exploration.factors import value_nodes
+from bayesnet.exploration.factors import factors_of, value_nodes
 from bayesnet.exploration.robust import Front, Measure, Robustness
 from bayesnet.exploration.stress import Stress
 from bayesnet.exploration.table import Policy, RunTable
@@ -24,11 +24,13 @@ from bayesnet.results import Result, distinct
 from bayesnet.samples import Simulator
 from bayesnet.spec.criteria import outcome_nodes
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Block, Constraint, Decision, Evidence, Random, Role, Study
+from bayesnet.spec.nodes import Block, Constraint, Decision, Evidence, Node, Random, Role, Study
+from bayesnet.spec.system import TIME
 
 type Names = str | Sequence[str]
 
 _MOST_ELEMENTS, _MOST_CELLS_OF_SERIES, _MOST_CELLS = 50, 16_000_000, 300_000_000
+_MOST_LABELS_OF_A_PARAMETER, _MOST_TIMES_GROUPED = 300, 200
 _NOT_OUTCOMES = (Role.CONSTANT, Role.PARAMETER, Role.CHANCE, Role.DECISION)
 
 
@@ -46,6 +48,11 @@ def _with_outcomes(simulator: Simulator, texts: Sequence[str]) -> tuple[Simulato
     return simulator, names
 
 
+def _is_kept(spec: Spec, node: Node) -> bool:
+    is_lasting = node.role is Role.PARAMETER and TIME not in spec.dims[node.name]
+    return spec.size(node.name) <= (_MOST_LABELS_OF_A_PARAMETER if is_lasting else _MOST_ELEMENTS)
+
+
 def explore(
     simulator: Simulator, samples: int, outcomes: Names | None, chosen: Any, scheduler: str | None, seed: int
 ) -> "Runs":
@@ -58,7 +65,8 @@ def explore(
     if shaped := [text for text, name in names.items() if spec.dims[name]]:
         raise BayesnetError(f"an outcome is one number, but '{shaped[0]}' has dimensions; see its envelope instead")
     options = policies.chosen(spec.of_type(Decision), chosen, seed)
-    factors = [each.name for each in value_nodes(spec, list(spec.nodes)) if spec.size(each.name) <= _MOST_ELEMENTS]
+    factors = [each.name for each in value_nodes(spec, list(spec.nodes)) if _is_kept(spec, each)]
+    above = factors_of(simulator, list(names.values()))
     if (cells := len(runs) * (options.count * len(names) + sum(map(spec.size, factors)))) > _MOST_CELLS:
         raise BayesnetError(
             f"these runs would hold {cells:,} values, and the limit is {_MOST_CELLS:,}; name fewer outcomes"
@@ -70,9 +78,8 @@ def explore(
         for name in factors
         for index, element in enumerate(spec.element_names(name))
     }
-    labels = {
-        name: each for name in (*columns, *names, *spec.labels) if (each := spec.labels.get(name.partition("[")[0]))
-    }
+    plain = (*columns, *(text for text, name in names.items() if text == name), *spec.labels)
+    labels = {name: each for name in plain if (each := spec.labels.get(name.partition("[")[0]))}
     found = Runs(
         factor_values=columns,
         outcome_values={text: values[name] for text, name in names.items()},
@@ -81,6 +88,11 @@ def explore(
         options=options,
         ensemble=ensemble,
         seed=seed,
+        unlisted=[
+            name
+            for name, each in above.items()
+            if each.kind != "chance" and name not in factors and name not in spec.modules
+        ],
     )
     later = [each.name for stage in spec.stages[1:] for each in stage.decisions]
     found.warnings = [
@@ -122,13 +134,13 @@ class Runs(RunTable):
             raise BayesnetError(f"'{outcome}' is not one number; reduce it, as with max or final, or compare it")
         return ensemble.simulate([name], np.arange(self.runs), self.options)[name]
 
-    def _under(self, policy: Policy) -> Options:
-        return Options.listed(self.options.decisions, self.options.rows[[self._position(policy)]])
+    def _under(self, option: Policy) -> Options:
+        return Options.listed(self.options.decisions, self.options.rows[[self._position(option)]])
 
     @waiting("Simulating")
-    def series(self, node: str, runs: Sequence[int] | None = None, *, policy: Policy = None) -> xr.DataArray:
+    def series(self, node: str, runs: Sequence[int] | None = None, *, option: Policy = None) -> xr.DataArray:
         """A node or a formula over `run`, `policy` and its own dimensions: in the runs named, or as many as fit."""
-        (ensemble, names), options = self._about([node]), self.options if policy is None else self._under(policy)
+        (ensemble, names), options = self._about([node]), self.options if option is None else self._under(option)
         spec, name = ensemble.simulator.spec, names[node]
         most = max(_MOST_CELLS_OF_SERIES // (spec.size(name) * options.count), 100)
         numbers = np.arange(min(self.runs, most)) if runs is None else np.array([self._run(each) for each in runs])
@@ -141,8 +153,8 @@ class Runs(RunTable):
         attrs = {"warnings": ensemble.warnings} | ({"units": spec[name].unit} if spec[name].unit else {})
         return xr.DataArray(spec.readable(name, values), coords, list(coords), node, attrs)
 
-    def _finite_series(self, node: str, policy: Policy) -> tuple[xr.DataArray, list[str]]:
-        values = self.series(node, policy=policy)
+    def _finite_series(self, node: str, option: Policy) -> tuple[xr.DataArray, list[str]]:
+        values = self.series(node, option=option)
         if values.dtype.kind != "f":
             raise BayesnetError(f"'{node}' is a label, not a number; compare it with one")
         finite = np.isfinite(values.to_numpy()).reshape(len(values), -1).all(axis=1)
@@ -152,18 +164,19 @@ class Runs(RunTable):
         return values if finite.all() else values[finite], [*lost, *values.attrs["warnings"]]
 
     @waiting("Summarising")
-    def envelope(self, node: str, *, policy: Policy = None) -> Envelope:
+    def envelope(self, node: str, *, option: Policy = None) -> Envelope:
         """The extremes and quantiles of a series. For a condition, its mean is the share of runs at risk."""
-        return self._shown(Envelope.of_runs(*self._finite_series(node, policy)))
+        return self._shown(Envelope.of_runs(*self._finite_series(node, option)))
 
     @waiting("Grouping the runs")
-    def cluster(self, node: str, count: int | None = None, *, by: str = "shape", policy: Policy = None) -> Clusters:
+    def cluster(self, node: str, count: int | None = None, *, by: str = "shape", option: Policy = None) -> Clusters:
         """Group the runs by how a series behaves."""
-        values, warnings = self._finite_series(node, self._position(policy))
+        values, warnings = self._finite_series(node, self._position(option))
         if values.ndim < 3:
             raise BayesnetError(f"'{node}' is not a series; to group runs by single numbers, use representatives")
-        flat = values.to_numpy().reshape(len(values), -1)
-        features = behaviour.shapes(flat[:, :: -(-flat.shape[1] // 200)], by)
+        step = -(-values.sizes.get(TIME, 1) // _MOST_TIMES_GROUPED)
+        some = values.isel({TIME: slice(None, None, step)}, missing_dims="ignore")
+        features = behaviour.shapes(some.to_numpy().reshape(len(values), -1), by)
         labels, table = behaviour.grouped(features, values["run"].to_numpy(), count and whole_number("count", count, 1))
         return self._shown(
             Clusters(of=f"the {by} of {node}", labels=labels, table=table, series=values[:, 0]), *warnings
@@ -196,7 +209,7 @@ class Runs(RunTable):
 
     @waiting("Searching")
     def search(
-        self, minimise: Names = (), maximise: Names = (), *, over: Names | None = None, policy: Policy = None
+        self, minimise: Names = (), maximise: Names = (), *, over: Names | None = None, option: Policy = None
     ) -> Front:
         """The factors' values that make some outcomes least or greatest, under one policy."""
         ensemble, goals = self._goals(minimise, maximise)
@@ -207,7 +220,7 @@ class Runs(RunTable):
         if not names:
             raise BayesnetError("no range or uncalibrated parameter bears on this; name the nodes to search with over=")
         is_decided = any(each.name in above for each in self.options.decisions)
-        values = self.options.values_at(self._position(policy)) if is_decided else {}
+        values = self.options.values_at(self._position(option)) if is_decided else {}
         fixed = {each.name: Named(np.asarray(value)) for each, value in values.items()}
         return self._shown(directed.extremes(ensemble.simulator, goals, names, fixed, self.seed), on_ranges=False)
 
@@ -221,7 +234,11 @@ class Runs(RunTable):
         if met is not None and not np.isin(met[np.isfinite(met)], (0, 1)).all():
             raise BayesnetError(f"satisfice is a condition, such as '{text} < 10'")
         limits = self._spec.of_type(Constraint)
-        allowed = directed.shortfall(limits, {each.name: self._values(each.name) for each in limits}, len(wide)) == 0
+        # These runs are a sample, so a policy that lies right at a limit may seem to be just beyond it.
+        doubt = sum(3 * np.sqrt(each.probability * (1 - each.probability) / self.runs) for each in limits)
+        allowed = (
+            directed.shortfall(limits, {each.name: self._values(each.name) for each in limits}, len(wide)) <= doubt
+        )
         finite = np.isfinite(values + (0 if met is None else met)).all(axis=1)
         if not allowed.any() or not finite.any():
             raise BayesnetError(
@@ -281,13 +298,13 @@ class Runs(RunTable):
         return run
 
     @waiting("Simulating")
-    def replay(self, run: int, *, policy: Policy = None) -> xr.Dataset:
+    def replay(self, run: int, *, option: Policy = None) -> xr.Dataset:
         """Every node in one run."""
         spec = self._spec
         nodes = [node for node in spec.nodes.values() if not isinstance(node, Evidence | Study | Block)]
         shown = [node for node in nodes if not node.owner or node.name in spec.series]
         names = [node.name for node in shown if node.name not in spec.coords and not node.name.startswith("(")]
-        values = Ensemble(self.ensemble.simulator).simulate(names, np.array([self._run(run)]), self._under(policy))
+        values = Ensemble(self.ensemble.simulator).simulate(names, np.array([self._run(run)]), self._under(option))
         coords: Mapping[str, Any] = {dim: list(spec.coords[dim].labels) for name in names for dim in spec.dims[name]}
         return xr.Dataset(
             {name: (spec.dims[name], spec.readable(name, values[name][0, 0, ...])) for name in names}, coords

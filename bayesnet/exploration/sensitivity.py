@@ -21,7 +21,7 @@ from bayesnet.samples import SAMPLE, SAMPLES_PER_ROUND, Sampling
 from bayesnet.spec.nodes import Node
 
 METHODS = ("sobol", "morris", "delta", "budget")
-_MOST_ELEMENTS, _MORRIS_STARTS = 50, 512
+_MOST_ELEMENTS, _MORRIS_STARTS, _MOST_STATES = 50, 512, 12
 
 
 def columns_of(target: Target, nodes: list[Node], values: Mapping[str, Named]) -> dict[str, np.ndarray]:
@@ -63,6 +63,20 @@ def _delta(target: Target, samples: int | None) -> pd.DataFrame:
     return delta_indices(columns_of(target, nodes, simulation.values), outcome, simulation.batch)
 
 
+def _morris_step(
+    values: np.ndarray, samples: np.ndarray, are_labels: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each value moves to, and what scales the change to one over the whole range. `samples` are sorted."""
+    if 1 < len(states := np.unique(samples)) <= _MOST_STATES:
+        start = np.minimum(np.searchsorted(states, values), len(states) - 1)
+        end = (start + len(states) // 2) % len(states)
+        return states[end], np.sign(end - start) if are_labels else (len(states) - 1) / (end - start)
+    below = np.searchsorted(samples, values)
+    rank = rng.integers(below, np.maximum(np.searchsorted(samples, values, "right"), below + 1))
+    moved = samples[(rank + len(samples) // 2) % len(samples)]
+    return moved, 2 * np.sign(moved - values)
+
+
 def _morris(target: Target, samples: int | None) -> pd.DataFrame:
     """A radial design: from each start, one factor moves through half of its probability."""
     nodes, simulator = _plain_factors(target), target.simulator
@@ -84,13 +98,9 @@ def _morris(target: Target, samples: int | None) -> pd.DataFrame:
         levels, dims = np.sort(every[name]), (*simulator.spec.dims[whole], SAMPLE)
         changed = np.array(first.values[whole].over(dims), order="C")
         moved = changed.reshape(-1, len(values))[index]
-        below = np.searchsorted(levels, values)
-        rank = rng.integers(below, np.maximum(np.searchsorted(levels, values, "right"), below + 1))
-        moved[:] = levels[(rank + len(levels) // 2) % len(levels)]
+        moved[:], to_whole_range = _morris_step(values, levels, whole in simulator.spec.labels, rng)
         given = {**target.given, whole: Named(changed, dims)}
-        effects = (
-            2 * np.sign(moved - values) * (target.read(simulator.run([target.name], given, sampling))[:, 0] - start)
-        )
+        effects = to_whole_range * (target.read(simulator.run([target.name], given, sampling))[:, 0] - start)
         errors = batches.error_of_mean(np.column_stack([abs(effects), effects]))
         rows[name] = abs(effects).mean(), errors[0], effects.mean(), errors[1], effects.std()
     table = pd.DataFrame(

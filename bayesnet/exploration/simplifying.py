@@ -43,8 +43,15 @@ def screen(target: Target, lose: float) -> Screening:
     simulator, table = target.simulator, sobol(target, {name: [name] for name in target.factors})
     single = {each.name for each in value_nodes(simulator.spec, [target.name], target.given) if not each.dims}
     # A dependent factor may add little of its own, and still matter: its first-order index shows that.
-    weight = weights_in(table).sort_values(kind="stable")
-    candidates = [name for name in weight.index[weight <= 2 * lose] if name in single]
+    weight = weights_in(table).copy()
+    # Fixing a node also cuts off the unknowns above it.
+    for name in single.intersection(weight.index):
+        weight[name] = weight[
+            weight.index.isin([each.name for each in simulator.spec.upstream([name], target.given)])
+        ].max()
+    candidates = [
+        name for name in weight.sort_values(kind="stable").loc[lambda each: each <= 2 * lose].index if name in single
+    ]
     first = simulator.run([*{target.name, *candidates}], target.given)
     whole, batches = target.read(first), Batches(first.batch)
     medians = {name: np.quantile(first.values[name].data, 0.5, method="nearest") for name in candidates}

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from bayesnet.arrays import NUMPY
-from bayesnet.decision.from_draws import read_draws
 from bayesnet.decision.options import Options
 from bayesnet.errors import BayesnetError, as_list, listing, suggestion, whole_number
 from bayesnet.exploration import behaviour, forest
@@ -18,10 +17,12 @@ from bayesnet.exploration.cases import Cases
 from bayesnet.exploration.delta import delta_indices
 from bayesnet.exploration.discovery import Scenario, discover
 from bayesnet.exploration.indices import indices, risk_envelope
+from bayesnet.exploration.policies import value_in
 from bayesnet.exploration.stress import located
 from bayesnet.progress import waiting
 from bayesnet.results import Result, ResultFrame, distinct
 from bayesnet.samples import BATCHES
+from bayesnet.spec.draws_table import read_draws
 from bayesnet.spec.labels import LabelError, labels_of
 from bayesnet.spec.parser import FormulaError, parse_formula
 from bayesnet.spec.states import States
@@ -40,6 +41,7 @@ class RunTable(Result):
     labels: Mapping[str, States]
     worlds: np.ndarray
     options: Options = field(default_factory=Options)
+    unlisted: list[str] = field(default_factory=list)  # unknowns that bear on the outcomes, and have no column
 
     @classmethod
     @waiting("Reading the runs")
@@ -55,7 +57,8 @@ class RunTable(Result):
             else frame[name].to_numpy()[:, None]
             for name in frame
         }
-        names = [name for name in frame if name not in outcomes] if factors is None else factors
+        identifying = [name for name, each in labels.items() if len(each) > max(len(frame) / 2, 10)]
+        names = [name for name in frame if name not in (*outcomes, *identifying)] if factors is None else factors
         for name in (name for name in names if not np.isfinite(columns[name]).all()):
             raise BayesnetError(f"the factor '{name}' is missing in row {np.isfinite(columns[name]).argmin() + 1}")
         # Neighbouring rows may come from one chain, or from a table that was sorted.
@@ -67,6 +70,11 @@ class RunTable(Result):
             worlds=worlds,
         )
         found.warnings += found._failure_warnings({})
+        found.warnings += [
+            f"The column '{name}' seems to name the runs, and is no factor."
+            for name in identifying
+            if name not in (*names, *outcomes)
+        ]
         return found.announced()
 
     @property
@@ -138,18 +146,20 @@ class RunTable(Result):
         policies = f", under each of {self.options.count} policies" * (self.options.count > 1)
         return f"{self.runs:,} runs over {len(self.factor_values)} factors{policies}."
 
-    def _position(self, policy: Policy) -> int:
-        if policy is None and self.options.count == 1:
+    def _position(self, option: Policy) -> int:
+        if option is None and self.options.count == 1:
             return 0
-        if isinstance(policy, int | np.integer) and 0 <= policy < self.options.count:
-            return int(policy)
+        if isinstance(option, int | np.integer) and 0 <= option < self.options.count:
+            return int(option)
         matches = [
             index
             for index in range(self.options.count)
-            if isinstance(policy, Mapping) and all(self.options[index].get(k) == v for k, v in policy.items())
+            if isinstance(option, Mapping)
+            and option.keys() <= self.options[0].keys()
+            and all(value_in(option, each) in (None, value) for each, value in self.options.values_at(index).items())
         ]
         if len(matches) != 1:
-            raise BayesnetError(f"name one of the {self.options.count} policies, as in policy={self.options[0]}")
+            raise BayesnetError(f"name one of the {self.options.count} policies, as in option={self.options[0]}")
         return matches[0]
 
     def _values(self, outcome: str) -> np.ndarray:
@@ -168,11 +178,11 @@ class RunTable(Result):
         with np.errstate(all="ignore"):
             return formula.evaluate(NUMPY, columns) + np.zeros((self.runs, 1))
 
-    def _cases(self, values: np.ndarray, policy: Policy) -> Cases:
+    def _cases(self, values: np.ndarray, option: Policy) -> Cases:
         """With no policy named, all of them are rows, and the decisions are factors too."""
         factors, count = self.factor_values | self._decisions, self.options.count
-        if policy is not None or values.shape[1] == 1:
-            at = self._position(policy) if policy is not None else 0
+        if option is not None or values.shape[1] == 1:
+            at = self._position(option) if option is not None else 0
             factors = {name: each[:, [at % each.shape[1]]] for name, each in self.factor_values.items()}
             values, count = values[:, [at % values.shape[1]]], 1
         rows = {name: np.broadcast_to(each, (self.runs, count)).ravel() for name, each in factors.items()}
@@ -180,43 +190,42 @@ class RunTable(Result):
         cases = Cases(rows, self.labels, values.ravel(), np.repeat(self.worlds, count))
         return cases if np.isfinite(values).all() else cases.where(np.isfinite(cases.outcome))
 
-    def _asked(self, outcome: Any, policy: Policy) -> tuple[str, Cases, list[str]]:
+    def _asked(self, outcome: Any, option: Policy) -> tuple[str, Cases, list[str]]:
         if isinstance(outcome, pd.Series):  # by run, as a cluster's labels are
             title, values = str(outcome.name), outcome.astype(float).reindex(range(self.runs)).to_numpy()[:, None]
         else:
             title, values = str(outcome), self._values(outcome)
-        if not (cases := self._cases(values, policy)).factors:
+        if not (cases := self._cases(values, option)).factors:
             raise BayesnetError("no factor varies among these runs")
         lost = np.count_nonzero(~np.isfinite(values)) * (not isinstance(outcome, pd.Series))
-        return (
-            title,
-            cases,
-            distinct([*self.warnings, *[f"{lost:,} runs give no finite {title}, and were left out."] * bool(lost)]),
-        )
+        warnings = [*self.warnings, *[f"{lost:,} runs give no finite {title}, and were left out."] * bool(lost)]
+        if self.unlisted:
+            warnings.append(f"The runs have no column for {listing(self.unlisted)}, which may matter too; use sobol.")
+        return title, cases, distinct(warnings)
 
     @waiting("Looking for a scenario")
     def discover(
-        self, condition: str | pd.Series, density: float = 0.8, *, method: str = "prim", policy: Policy = None
+        self, condition: str | pd.Series, density: float = 0.8, *, method: str = "prim", option: Policy = None
     ) -> Scenario:
         """The widest box of factors in which the condition holds in this share of the runs."""
-        title, cases, warnings = self._asked(condition, policy)
+        title, cases, warnings = self._asked(condition, option)
         found = discover(cases, title, density, method)
         found.warnings = [*found.warnings, *warnings]
         return found.announced()
 
     @waiting("Ranking the factors")
-    def rank_factors(self, outcome: str | pd.Series, *, policy: Policy = None) -> ResultFrame:
+    def rank_factors(self, outcome: str | pd.Series, *, option: Policy = None) -> ResultFrame:
         """By a random forest."""
-        title, cases, warnings = self._asked(outcome, policy)
+        title, cases, warnings = self._asked(outcome, option)
         table, explained = forest.importances(cases)
         if explained < 0.5:
             warnings.append(f"The forest explains only {max(explained, 0):.0%} of {title}, so the ranking is rough.")
         return indices(table, "forest", title, warnings, explained=explained).announced()
 
     @waiting("Finding what matters")
-    def sensitivity(self, outcome: str, *, policy: Policy = None) -> ResultFrame:
+    def sensitivity(self, outcome: str, *, option: Policy = None) -> ResultFrame:
         """Delta indices, which need no more runs and hold for dependent factors."""
-        title, cases, warnings = self._asked(outcome, policy)
+        title, cases, warnings = self._asked(outcome, option)
         table = delta_indices(cases.factors, cases.outcome, cases.worlds % BATCHES)
         return indices(table, "delta", title, warnings).announced()
 
@@ -234,8 +243,9 @@ class RunTable(Result):
     def representatives(self, count: int = 6, outcomes: Sequence[str] | None = None) -> Clusters:
         """A few runs that stand for all in their outcomes under every policy, each with its share and its factors."""
         names = [name for name in self.outcome_values if name not in self.labels] if outcomes is None else outcomes
-        values = np.hstack([self._values(name)[:_MOST_RUNS_GROUPED] for name in as_list(names)])
-        runs = np.flatnonzero(np.isfinite(values).all(axis=1))
+        values = np.hstack([self._values(name) for name in as_list(names)])
+        finite = np.flatnonzero(np.isfinite(values).all(axis=1))
+        runs = np.sort(np.random.default_rng(0).permutation(finite)[:_MOST_RUNS_GROUPED])
         # Ranks spread the runs over the bulk, and the values themselves keep the tails in view.
         values = values[runs]
         features = np.hstack([rankdata(values, axis=0) / len(runs) * 12**0.5, values / (values.std(axis=0) + 1e-300)])

@@ -15,7 +15,6 @@ from bayesnet.results import distinct
 from bayesnet.samples import SAMPLE, Renewal, Sampling, Simulation, Simulator
 
 PAIR = "@pair"  # two options, whose gap is the outcome
-_MOST_ELEMENTS = 64
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Target:
         return Sampling(range(turn, turn + 1), thin=min(self.simulator.repeats, 4) if self.is_rough else 1)
 
     def read(self, simulation: Simulation) -> np.ndarray:
-        """samples × elements. Of a long series, some that are evenly spaced stand for all."""
+        """samples × elements."""
         if cause := simulation.not_finite.get(self.name):
             share = 1 - np.isfinite(simulation.values[self.name].data).mean()
             raise BayesnetError(
@@ -59,8 +58,7 @@ class Target:
         if any(PAIR in each.dims for each in self.given.values()):
             first = value.take(PAIR, 0)
             value = Named(first.data - value.take(PAIR, 1).data, first.dims)
-        flat = value.data.reshape(len(value.data), -1)
-        return flat[:, :: -(-flat.shape[1] // _MOST_ELEMENTS)].copy()
+        return value.data.reshape(len(value.data), -1)
 
     def require_spread(self, values: np.ndarray) -> None:
         if not (np.ptp(values, axis=0) > 1e-12 * abs(values).max(axis=0)).any():

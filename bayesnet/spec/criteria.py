@@ -16,6 +16,7 @@ from bayesnet.spec.graph import Spec
 from bayesnet.spec.labels import labels_of
 from bayesnet.spec.nodes import Block, Computed, Criterion, Evidence, Node, Study
 from bayesnet.spec.reading import read_spec
+from bayesnet.spec.states import States
 
 type Definition = str | Mapping[str, Any] | Callable[..., Any]
 
@@ -52,7 +53,10 @@ def outcome_nodes(spec: Spec, text: str) -> list[Node]:
     except SpecError as error:
         raise BayesnetError(f"in '{text}': {error.faults[0].message}") from None
     assert isinstance(node, Computed)
-    if labels_of(node.expression, spec.labels):
+    labels = dict(spec.labels)
+    for part in spec.of_type(Computed, parts):
+        labels |= {part.name: States(found)} if (found := labels_of(part.expression, labels)) else {}
+    if labels_of(node.expression, labels):
         raise BayesnetError(f"'{text}' gives a label, not a number")
     return [*parts, replace(node, name=f"({text})")]
 

@@ -14,7 +14,7 @@ from bayesnet.arrays import NUMPY, ROW, Array, Named, Shaping, Values, evaluate,
 from bayesnet.errors import BayesnetError, suggestion
 from bayesnet.spec.dimensions import Along, Dims, size_of
 from bayesnet.spec.document import Document
-from bayesnet.spec.formula import Formula
+from bayesnet.spec.formula import Expression, Formula
 from bayesnet.spec.nodes import (
     Block,
     Computed,
@@ -155,11 +155,29 @@ class Spec:
         every = [node for node in self.upstream(self.nodes) if node.role is Role.PARAMETER]
         return [node for node in every if not (isinstance(node, Random) and node.is_raw)]
 
-    def reason_not_to_set(self, name: str) -> str | None:
-        """The stocks of a dynamic model would not see a value that was given to one of its series."""
-        if not series_of(self[name]):
-            return None
-        return f"'{name}' is worked out inside a dynamic model, so it cannot be set; set a node that it reads"
+    def build_in(self, name: str, formulas: Iterable[Expression]) -> None:
+        """Note that a node was shaped by the values that these formulas have now."""
+        names = [
+            each for formula in formulas for each in formula.names if each in self.nodes and each not in self.coords
+        ]
+        self.nodes[name] = replace(self[name], built_in=(*self[name].built_in, *names))
+
+    def shaped_by(self, name: str) -> list[Node]:
+        """The nodes that would be other ones, had this constant had another value when they were read."""
+        shaped = [each for each in self.nodes.values() if each.built_in and self[name] in self.upstream(each.built_in)]
+        return [*shaped, *(each for each in self.nodes.values() if series_of(each) and any(map(series_of, shaped)))]
+
+    def reason_not_to_set(self, name: str, among: Collection[Node] | None = None) -> str | None:
+        """Why a value that was given to a node would not be seen: by any node, or by those `among` some."""
+        if series_of(self[name]):
+            return f"'{name}' is worked out inside a dynamic model, so it cannot be set; set a node that it reads"
+        for node in self.shaped_by(name):
+            if not isinstance(node, Decision) and (among is None or node in among):
+                return (
+                    f"'{name}' shapes '{node.owner or node.name}' when the spec is read, so it cannot be given later; "
+                    "change it with set or a scenario"
+                )
+        return None
 
     def unknowns_in(self, module: str) -> set[str]:
         inside = [node for node in self.nodes.values() if node.name.startswith(f"{module}.")]

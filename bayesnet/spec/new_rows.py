@@ -1,8 +1,8 @@
-"""Add rows to a spec's observations, leaving out those that it already holds."""
+"""A spec with other data: more rows, less those that it already holds; or fewer observations."""
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -16,11 +16,27 @@ from bayesnet.spec.reading import read_spec
 from bayesnet.spec.system import TIME
 
 
-def _entry(data: dict, name: str) -> dict:
+def _section(data: dict, name: str) -> tuple[dict, str]:
     *modules, own = name.split(".")
     for each in modules:
         data = data["modules"][each]["spec"]
-    return data["observations"][own]
+    return data["observations"], own
+
+
+def _entry(data: dict, name: str) -> dict:
+    section, own = _section(data, name)
+    return section[own]
+
+
+def with_only(spec: Spec, observations: Collection[str]) -> Spec:
+    if not (
+        others := [each.name for each in spec.of_type(Evidence) if not each.owner and each.name not in observations]
+    ):
+        return spec
+    document = spec.document.again()
+    for section, own in (_section(document.data, name) for name in others):
+        del section[own]
+    return read_spec(document)
 
 
 def _read_with(spec: Spec, tables: Mapping[str, Any], *, is_excerpt: bool = False) -> Spec:

@@ -51,6 +51,7 @@ class Node:
     owner: str | None = None  # the node of the spec that this one is a part of, as `gauge` is of `gauge.noise`
     states: States | None = None
     dims: tuple[str, ...] = ()  # as declared; it also has those of its inputs
+    built_in: tuple[str, ...] = ()  # constants that shaped it when it was read, and that it no longer follows
 
     @property
     def expressions(self) -> list[Expression]:
@@ -239,6 +240,14 @@ class Decision(Node):
     def levels(self, count: int = 11) -> np.ndarray:
         """Its options, or so many values across its range."""
         return self.states.values if self.states else np.linspace(*self.bounds, count)
+
+    def offers(self, value: float) -> bool:
+        return value in self.states.values if self.states else self.bounds[0] <= value <= self.bounds[1]
+
+    @property
+    def in_force(self) -> float:
+        """For what has to be computed with no option named."""
+        return next(each for each in (self.current, self.baseline, self.levels()[0]) if each is not None)
 
     def label_of(self, value: float) -> State:
         if self.states and len(matches := np.flatnonzero(self.states.values == value)):

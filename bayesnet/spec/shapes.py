@@ -126,7 +126,12 @@ def _settled(spec: Spec, along: Along, dims: Dims) -> Along | Cells:
     return replace(along, function=function, axes=axes, positions=positions, settings=settings)
 
 
-def _settle_members(spec: Spec, series: Series, found: Mapping[str, Dims]) -> None:
+def _used_up(before: Along, after: Expression) -> list[Formula]:
+    """The settings that have become positions."""
+    return [each for key, each in before.settings.items() if key not in getattr(after, "settings", ())]
+
+
+def _settle_members(spec: Spec, node: str, series: Series, found: Mapping[str, Dims]) -> None:
     """Inside a dynamic model there is only the present, so nothing runs over time."""
     system = series.system
 
@@ -145,6 +150,7 @@ def _settle_members(spec: Spec, series: Series, found: Mapping[str, Dims]) -> No
                     "use a stock or a delay, and to discount, divide by (1 + rate) ** time"
                 )
             member = replace(member, expression=_settled(spec, along, dims_in(along.argument)))
+            spec.build_in(node, _used_up(along, member.expression))
         system.members[name] = member
         system.dims[name] = tuple(dict.fromkeys([*member.dims, *dims_in(member.expression)]))
     for name, stock in ((name, each) for name in new if isinstance(each := system.members[name], Stock)):
@@ -186,13 +192,14 @@ def settle(spec: Spec, flexible: set[str]) -> Iterator[Fault]:
             if isinstance(node, Computed) and isinstance(along := node.expression, Along):
                 dims = tuple(dict.fromkeys(dim for name in along.argument.names for dim in found[name]))
                 node = spec.nodes[node.name] = replace(node, expression=(settled := _settled(spec, along, dims)))
+                spec.build_in(node.name, _used_up(along, settled))
                 if isinstance(settled, Along) and settled.function == "until":
                     for name, labels, stop in zip(
                         settled.shortened, settled.axes.values(), settled.positions, strict=True
                     ):
                         spec.coords[name] = States(labels.labels[: stop + 1])
             if series := series_of(node):
-                _settle_members(spec, series, found)
+                _settle_members(spec, node.name, series, found)
             inherited = tuple(dict.fromkeys(dim for name in node.inputs for dim in found[name]))
             if chance := getattr(node, "of_chance", None):
                 inherited = found.get(chance, inherited)

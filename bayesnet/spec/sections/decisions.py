@@ -50,6 +50,7 @@ def build(draft: Draft, entry: Entry, role: Role) -> None:
                 )
             for each, lower, upper in zip(names, *ends, strict=True):
                 spec.nodes[each] = replace(spec[each], bounds=(float(lower), float(upper)))  # type: ignore[call-arg]
+            spec.build_in(names[0], limits)
 
         draft.later(entry, set_bounds)
     draft.later(entry, lambda spec: _check_observes(spec, entry, names[0], observes or ()), last=True)

@@ -70,6 +70,7 @@ def _fixed_delay(draft: Draft, entry: Entry, name: str, form: str, block: Entry)
             )
         assert isinstance(owner, Block)
         owner.system.members[name] = replace(owner.system.members[name], lag=lag)  # type: ignore[arg-type]
+        spec.build_in(name, [time])
 
     draft.later(entry, set_lag)
     first = entry["initial"].formula() if entry["initial"] else source

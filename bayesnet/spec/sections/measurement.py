@@ -38,11 +38,13 @@ def check_given(spec: Spec, entry: Entry, node: Node) -> None:
     """A given node that cannot reach the rows is a mistake that would otherwise pass in silence."""
     reaching = {each.name for each in spec.replayed_in_rows(node.inputs)}
     above = {each.name for each in spec.upstream(node.inputs)}
+    in_rows = [each for each in map(spec.__getitem__, reaching) if each.role is not Role.PARAMETER]
+    in_rows += map(spec.__getitem__, filter(None, [getattr(node, "of_chance", None)]))
     for key, at in entry["given"].children():
         name = entry.qualified(key)
         if key == entry["of"].value and not entry["noise"]:
             at.fault(f"'{name}' is what is observed, so it cannot be given too", at.key_location)
-        elif reason := spec.reason_not_to_set(name):
+        elif reason := spec.reason_not_to_set(name, () if spec.document.is_stored else in_rows):
             at.fault(reason, at.key_location)
         elif name in above - reaching:
             at.fault(

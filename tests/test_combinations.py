@@ -1,0 +1,171 @@
+"""Features together: stages, labels, constraints, attitudes to risk, sweeps and scenarios."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayesnet as bn
+from bayesnet.compiler import forward
+
+NOISE = {"chances": {"e": "Normal(0, 1)"}}
+SIGNAL = {"parameters": {"t": "Normal(0, 1)"}, "chances": {"s": "Normal(t, 1)"}}
+AVERSE = {"attitude": "exponential", "tolerance": 10}
+
+
+def fitted(*parts, **sections):
+    return bn.Diagram.from_dict({k: v for part in (*parts, sections) for k, v in part.items()}).fit(seed=1)
+
+
+def test_a_hedge_is_bought_though_it_is_never_best_in_hindsight():
+    decisions = {"cover": {"range": [0, 1]}, "side": {"options": [-1, 1], "observes": ["s"]}}
+    choice = fitted(
+        SIGNAL, decisions=decisions, losses={"l": "100 * (side * t < 0) * (1 - cover) + 10 * cover"}
+    ).decide()
+    assert (choice.best, choice.expected) == ({"cover": 1}, pytest.approx(10))
+
+
+@pytest.mark.parametrize(
+    ("decision", "gain", "limit", "best"),
+    [({"range": [0, 1_000]}, "e - (x - 450) ** 2", 1_000, 450), ([0, 1_000, 10_000], "x + e", 1_000, 1_000)],
+)
+def test_aversion_to_risk_holds_far_from_the_first_guess(decision, gain, limit, best):
+    utilities, constraints = {"u": {"formula": gain, "risk": AVERSE}}, {"c": f"x <= {limit}"}
+    choice = fitted(NOISE, decisions={"x": decision}, utilities=utilities, constraints=constraints).decide()
+    assert (choice.best["x"], choice.ties) == (pytest.approx(best, abs=0.2), [])
+    assert choice.expected - choice.certainty_equivalent.value == pytest.approx(1 / 20, abs=0.002)
+
+
+def test_too_many_outcomes_to_list_still_give_the_mean_and_its_sure_equal():
+    total, counts = " + ".join(f"c{i}" for i in range(20)), np.arange(21)
+    gain = {"formula": f"x * ({total})", "risk": {"attitude": "logarithmic", "wealth": 1}}
+    chances = {f"c{i}": "Bernoulli(0.5)" for i in range(20)}
+    choice = fitted(chances=chances, decisions={"x": [0, 1]}, utilities={"u": gain}).decide()
+    sure = np.expm1(stats.binom.pmf(counts, 20, 0.5) @ np.log1p(counts))
+    assert (choice.expected, choice.certainty_equivalent.value) == pytest.approx((10, sure))
+
+
+@pytest.mark.parametrize(("known", "exact"), [(None, 50), ("survey", 12.5)])
+def test_information_for_a_wide_range_at_each_label(known, exact):
+    found = fitted(
+        coords={"site": ["a", "b"]},
+        parameters={"d": {"distribution": "Normal(50, 5)", "dims": "site"}},
+        studies={"survey": {"of": "d", "noise": 5, "at": {"site": "a"}}},
+        decisions={"x": {"range": [0, 1_000], "dims": "site"}},
+        losses={"l": "sum((x - d) ** 2)"},
+    ).value_of_information(known)
+    assert found.value == pytest.approx(exact, abs=3 * found.se)
+    assert found.se < 0.02 * exact
+
+
+def test_the_baseline_keeps_to_the_constraints_on_the_other_decisions():
+    decisions = {"a": {"options": [0, 1], "baseline": 0}, "b": [0, 1, 5]}
+    for constraints in ({"small": "b <= 1"}, {"small": "b <= 1", "must": "a >= 1"}):
+        choice = fitted(NOISE, decisions=decisions, constraints=constraints, utilities={"u": "10 * a + b + e"}).decide()
+        assert choice.gain_over_baseline.value == pytest.approx(10)
+
+
+def test_a_constraint_on_a_shared_decision_is_met_beside_choices_by_label():
+    choice = fitted(
+        coords={"site": list("abcdefg")},
+        parameters={"d": {"distribution": "Normal(1, 1)", "dims": "site"}},
+        decisions={"k": list(range(30)), "x": {"options": [0, 1], "dims": "site"}},
+        constraints={"c": "k <= 5"},
+        utilities={"u": "sum(x * d) + k"},
+    ).decide()
+    assert choice.best == {"k": 5, "x": dict.fromkeys("abcdefg", 1)}
+
+
+def test_the_front_of_a_first_range_before_a_later_stage():
+    decisions = {"x": {"range": [0, 10]}, "y": {"options": [0, 1], "observes": ["s"]}}
+    losses = {name: f"(x - {aim}) ** 2 - y * t" for name, aim in (("low", 2), ("high", 8))}
+    front = fitted(SIGNAL, decisions=decisions, losses=losses).compare().pareto
+    assert (front.index.min(), front.index.max()) == pytest.approx((2, 8), abs=0.3)
+    assert front["low"].to_numpy() == pytest.approx((front.index - 2) ** 2 - (4 * np.pi) ** -0.5, abs=0.01)
+
+
+def test_a_policy_takes_and_gives_decisions_by_label():
+    by_site = {"options": [0, 1], "dims": "site"}
+    decisions = {"x": by_site, "y": by_site | {"observes": ["s"]}}
+    choice = fitted(
+        SIGNAL, coords={"site": ["a", "b"]}, decisions=decisions, utilities={"u": "sum(x + y * t)"}
+    ).decide()
+    assert choice.policy("y", s=2) == {"a": 1, "b": 1}
+    assert choice.policy("y", s=-2, x={"a": 0, "b": 1}) == {"a": 0, "b": 0}
+
+
+def test_a_study_finds_the_same_however_its_samples_are_cut_up(monkeypatch):
+    spec = {"parameters": {"t": "Normal(0, 1)"}, "chances": {"y": "Normal(t, 5)"}}
+    studies = {"rows": {"of": "y", "noise": 0.1, "size": 9}, "direct": {"of": "y", "size": 9}}
+    found = []
+    for cells in (2**19, 2**12):
+        monkeypatch.setattr(forward, "_CELLS_AT_ONCE", cells)
+        found.append(fitted(spec, studies=studies)._workings.forward.run(list(studies)).values)
+    assert all(np.array_equal(found[0][name].data, found[1][name].data) for name in studies)
+
+
+def test_scenarios_are_told_apart_at_every_label_and_by_their_options():
+    gains = [1, 1, 1, -1, -1, -1] + [1] * 9 + [-1] * 9
+    flipped = {"g": {"dims": "site", "value": gains[:6] + gains[:5:-1]}}
+    found = fitted(
+        NOISE,
+        coords={"site": list(range(24))},
+        constants={"g": {"dims": "site", "value": gains}},
+        decisions={"x": {"options": [0, 1], "dims": "site"}},
+        utilities={"u": "sum(x * g) + e"},
+        scenarios={"flip": flipped},
+    ).scenarios()
+    assert found.changing("u") == ["flip"]
+    banned = fitted(NOISE, decisions={"x": [1, 2, 3]}, utilities={"u": "x + e"}, scenarios={"ban": {"x": [1, 2]}})
+    assert np.isnan(banned.scenarios().table.loc[("u", "ban"), "regret"])
+
+
+DELAYED = {
+    "time": {"start": 0, "stop": 4, "step": 1},
+    "method": "euler",
+    "stocks": {"s": {"initial": 0, "rate": "late"}},
+    "flows": {"late": {"delay": "x", "time": "k", "order": "fixed", "initial": 0}},
+}
+SHAPED = {
+    "a range": {"decisions": {"x": {"range": [0, "k"]}}, "utilities": {"u": "x + e"}},
+    "a prior": {
+        "parameters": {"p": {"distribution": "Normal", "quantiles": {0.05: 0, 0.95: "k"}}},
+        "utilities": {"u": "x * (p - 1)"},
+    },
+    "a delay": {"dynamics": {"m": DELAYED}, "utilities": {"u": "final(m.s) - 2 * x + e"}},
+    "a label": {"coords": {"year": [1, 2, 3]}, "utilities": {"u": "x * (at(year ** 2, year=k) - 4) + e"}},
+    "a length scale": {
+        "coords": {"w": [0, 1]},
+        "discrepancies": {"g": {"of": "0", "sd": 1, "over": ["w"], "lengthscale": "k ** 4"}},
+        "utilities": {"u": "x * ((max(g) - min(g)) ** 2 - 0.5)"},
+    },
+}
+
+
+@pytest.mark.parametrize("use", SHAPED)
+def test_a_sweep_gives_what_a_spec_with_that_value_would(use):
+    fit = fitted(NOISE, {"constants": {"k": 1}, "decisions": {"x": [0, 1]}}, SHAPED[use])
+    swept, fresh = fit.sweep("k", [1, 3]).table, fit.diagram.set(k=3).fit(seed=1).decide()
+    assert (swept.loc[3, "choice"], swept.loc[3, "expected"]) == (fresh.in_words, pytest.approx(fresh.expected))
+    assert swept.loc[1, "choice"] != fresh.in_words
+
+
+@pytest.mark.parametrize("use", ["a prior", "a delay", "a label"])
+def test_a_constant_that_shaped_a_node_cannot_be_given(use):
+    with pytest.raises(bn.BayesnetError, match="when the spec is read"):
+        fitted(NOISE, {"constants": {"k": 1}, "decisions": {"x": [0, 1]}}, SHAPED[use]).predict("u", {"k": 3})
+
+
+def test_formulas_at_a_new_label_and_over_labelled_states():
+    weather = {"states": ["wet", "dry"], "probs": [0.3, 0.7], "dims": "site"}
+    fit = fitted(
+        coords={"site": ["a", "b"]}, parameters={"r": {"distribution": "Normal(1, 0.1)", "dims": "site"}, "w": weather}
+    )
+    assert float(fit.predict("2 * r", new="site").mean()) == pytest.approx(2, abs=0.002)
+    assert fit.explore(4_096, outcomes='w["a"] == "wet"').summary["mean"].iloc[0] == pytest.approx(0.3, abs=0.025)
+
+
+def test_a_saved_fit_that_is_set_anew_keeps_to_its_own_observations(command, tmp_path):
+    seen = {name: {"of": "a", "noise": 0.1, "data": [value]} for name, value in (("good", 0), ("bad", 20))}
+    spec = {"constants": {"c": 1}, "parameters": {"a": "Normal(0, 10)"}, "observations": seen}
+    saved = bn.Diagram.from_dict(spec).fit(seed=1, observations=["good"]).save(tmp_path / "fit.nc")
+    assert command("predict", saved, "a", "--set", "c=1") == command("predict", saved, "a")
