@@ -1,8 +1,10 @@
 """The commands that start a spec, and that compare versions of one."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from importlib.resources import files
+from pathlib import Path
 
 import bayesnet as bn
 from bayesnet.cli.commands import fit_of
@@ -47,3 +49,15 @@ def diff(arguments: Namespace) -> None:
     ]
     shown.append(tables.of_decision_changes(result.decisions))
     views.answer(arguments.json, result, result.warnings, [each for each in shown if each.rows], [result.headline])
+
+
+def add_commands(add: Callable[..., ArgumentParser], add_plain: Callable[..., ArgumentParser]) -> None:
+    add_plain(init).add_argument("file", type=Path, nargs="?", default=Path("spec.yaml"), metavar="FILE.yaml")
+    add_plain(schema)
+    varying = add(scenarios, fits=True)
+    varying.add_argument("--only", nargs="+", metavar="NAME", help="default: all of them")
+    varying.add_argument("--predict", nargs="+", default=(), metavar="NODE", help="also compare these nodes")
+    comparing = add_plain(diff)
+    for name in ("first", "second"):
+        comparing.add_argument(name, type=Path, metavar="FIT")
+    comparing.add_argument("--json", action="store_true", help="print JSON in place of tables")

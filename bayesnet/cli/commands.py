@@ -1,8 +1,10 @@
 """What each command does. Each imports only what it needs, so that `check` answers at once."""
 
 import os
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ruamel.yaml import YAML, YAMLError
@@ -190,3 +192,47 @@ def voi(arguments: Namespace) -> None:
     else:
         rankings = [fitted.rank_information(groups, each, by=arguments.by, **scale) for each in criteria]
     views.information([fitted.value_of_information(None, each, **scale) for each in criteria], rankings, arguments.json)
+
+
+def add_pool(own: ArgumentParser) -> None:
+    own.add_argument("--workers", type=int, help="simulator runs at once on this machine (default: one for each core)")
+    own.add_argument("--scheduler", metavar="ADDRESS", help="make simulator runs on this Dask cluster")
+
+
+def add_commands(add: Callable[..., ArgumentParser]) -> None:
+    add(check)
+    add(draw).add_argument("--out", type=Path, required=True, metavar="FILE", help=".svg, .png, .pdf or .dot")
+    add(run, fits=True).add_argument("--out", type=Path, required=True, metavar="FOLDER")
+    add(fit, fits=True).add_argument("--out", type=Path, required=True, metavar="FILE.nc")
+
+    converting = add(convert)
+    converting.add_argument("--out", type=Path, required=True, metavar="FILE.xml")
+    converting.add_argument("--criterion", metavar="NAME")
+
+    predicting = add(predict, fits=True)
+    predicting.add_argument("node", metavar="NODE")
+    predicting.add_argument("--given", action="append", default=[], metavar="NAME=A,B", help="set a node in each row")
+    predicting.add_argument("--new", metavar="DIMENSION", help="predict at a label that no data have seen")
+    predicting.add_argument("--loss", metavar="NAME", help="give the best point prediction under this loss")
+    predicting.add_argument(
+        "--setting", action="append", default=[], metavar="KEY=VALUE", help="of the loss, as psi=-2"
+    )
+
+    deciding = add(decide, fits=True)
+    deciding.add_argument("--criterion", action="append", metavar="NAME", help="default: all of them")
+    deciding.add_argument("--loss", metavar="FORMULA", help="a further criterion, to be minimised")
+    deciding.add_argument("--utility", metavar="FORMULA", help="a further criterion, to be maximised")
+    deciding.add_argument("--sweep", metavar="CONSTANT=A,B,C", help="show where the choice switches")
+
+    valuing = add(voi, fits=True, spec="?")
+    valuing.add_argument(
+        "--known", action="append", metavar="A,B", help="nodes or studies known together; may be repeated"
+    )
+    valuing.add_argument("--criterion", action="append", metavar="NAME", help="default: all of them")
+    valuing.add_argument("--by", metavar="DIMENSION", help="rank its labels, as which site to measure")
+    valuing.add_argument("--sizes", metavar="N,N", help="compare these sizes of the known study")
+    valuing.add_argument("--population", type=float, help="how many decisions the information would serve")
+    tables = valuing.add_argument_group("from your own draws, in place of a spec")
+    for name in ("parameters", "benefits", "costs", "effects"):
+        tables.add_argument(f"--{name}", type=Path, metavar="FILE.csv")
+    tables.add_argument("--willingness-to-pay", type=float, metavar="X")

@@ -1,20 +1,20 @@
 """The commands that plan and make a simulator's runs."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bayesnet as bn
-from bayesnet.cli.commands import diagram_of, options_in
+from bayesnet.cli.commands import add_pool, diagram_of, options_in
 from bayesnet.cli.terminal import say, show
 from bayesnet.files import looks_like_formula, output_path, require_new, write_whole
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     import pandas as pd
 
 
-def _write_runs(table: "pd.DataFrame", path: "Path") -> str:
+def _write_runs(table: "pd.DataFrame", path: Path) -> str:
     if formulas := list(filter(looks_like_formula, table.columns)):  # with an apostrophe, it could not be read back
         raise bn.BayesnetError(f"a spreadsheet would take the header '{formulas[0]}' for a formula; rename it")
     write_whole(require_new(output_path(path, "a design", ".csv")), table.to_csv(index=False, lineterminator="\n"))
@@ -137,3 +137,24 @@ def refine(arguments: Namespace) -> None:
     views.answer(
         arguments.json, result, result.warnings, shown, [result.headline, *_next_runs(arguments, result.next_runs)]
     )
+
+
+def add_commands(add: Callable[..., ArgumentParser]) -> None:
+    planning = add(design)
+    planning.add_argument("--emulator", metavar="NAME", help="needed if several have a design")
+    planning.add_argument("--out", type=Path, metavar="FILE.csv", help="default: the emulator's own 'runs'")
+    fitting, matching, refining = add(emulate), add(match), add(refine)
+    fitting.add_argument("--retry", action="store_true", help="try the failed runs again")
+    matching.add_argument("--waves", type=int, help="in all, counting those made before (default: 3)")
+    matching.add_argument("--cutoff", type=float, help="default: 3, or more for many rows")
+    matching.add_argument("--observations", nargs="*", metavar="NAME", help="match only these")
+    refining.add_argument("--criterion", metavar="NAME")
+    refining.add_argument("--stages", type=int, help="in all, counting those made before (default: 5)")
+    for own in (matching, refining):
+        own.add_argument("--runs", type=int, help="to add each time")
+        own.add_argument("--seed", type=int)
+        own.add_argument("--out", type=Path, metavar="FILE.csv", help="for the next runs, if you make them yourself")
+    for own in (fitting, matching, refining):
+        own.add_argument("--plot", type=Path, metavar="FILE.png")
+        own.add_argument("--json", action="store_true", help="print JSON in place of tables")
+        add_pool(own)
