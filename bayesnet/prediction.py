@@ -55,7 +55,7 @@ def _for_each_label(spec: Spec, name: str, values: Mapping) -> Named:
     return Named(_numbers(spec, name, cells), dims)
 
 
-def read_given(spec: Spec, given: Any) -> dict[str, Named]:
+def read_given(spec: Spec, given: Any, target: str) -> dict[str, Named]:
     """Columns of one length, as the numbers that stand for them. A single value holds for every row.
 
     A mapping by label, such as a choice's `best`, gives a node with dimensions a value for each.
@@ -65,7 +65,7 @@ def read_given(spec: Spec, given: Any) -> dict[str, Named]:
     columns, by_label = {}, {}
     for name, values in given.items():
         value_node(spec, name)
-        if reason := spec.reason_not_to_set(name):
+        if reason := spec.reason_not_to_set(name, spec.upstream([target], list(given.keys()))):
             raise BayesnetError(reason)
         if name in spec.coords:
             raise BayesnetError(
@@ -87,7 +87,7 @@ def read_given(spec: Spec, given: Any) -> dict[str, Named]:
 
 def predict(simulator: Simulator, name: str, given: Mapping[str, Any] | None, samples: int | None) -> xr.DataArray:
     spec, node = simulator.spec, value_node(simulator.spec, name)
-    settings = read_given(spec, given) if given is not None else {}
+    settings = read_given(spec, given, name) if given is not None else {}
     columns = {key: each.data for key, each in settings.items() if ROW in each.dims}
     rounds = range(max(-(-int(samples or 1) // SAMPLES_PER_ROUND), 1))
     simulation = simulator.run([name], settings, Sampling(rounds))

@@ -39,7 +39,7 @@ def target_of(
     *parts, node = outcome_nodes(simulator.spec, outcome)
     simulator = simulator.with_nodes(*parts, node)
     spec = simulator.spec
-    settings = read_given(spec, given) if given is not None else {}
+    settings = read_given(spec, given, node.name) if given is not None else {}
     if any(ROW in each.dims and len(each.data) > 1 for each in settings.values()):
         raise BayesnetError("here given takes one value for each node")
     settings = {name: each.take(ROW, 0) for name, each in settings.items()}

@@ -57,9 +57,21 @@ def test_information_for_a_wide_range_at_each_label(known, exact):
     assert found.se < 0.02 * exact
 
 
+def test_information_for_a_skewed_unknown_at_each_label():
+    found = fitted(
+        coords={"site": list("abcdef")},
+        parameters={"d": {"distribution": "LogNormal(0, 1.5)", "dims": "site"}},
+        decisions={"x": {"range": [0, 100_000], "dims": "site"}},
+        losses={"l": "sum(abs(x - d))"},
+    ).value_of_information()
+    exact = 6 * np.exp(1.5**2 / 2) * (2 * stats.norm.cdf(1.5) - 1)
+    assert found.value == pytest.approx(exact, abs=2 * found.se)
+    assert found.se < 0.1 * exact
+
+
 def test_the_baseline_keeps_to_the_constraints_on_the_other_decisions():
     decisions = {"a": {"options": [0, 1], "baseline": 0}, "b": [0, 1, 5]}
-    for constraints in ({"small": "b <= 1"}, {"small": "b <= 1", "must": "a >= 1"}):
+    for constraints in ({"small": "b <= 1"}, {"small": "a + b <= 2", "must": "a >= 1"}):
         choice = fitted(NOISE, decisions=decisions, constraints=constraints, utilities={"u": "10 * a + b + e"}).decide()
         assert choice.gain_over_baseline.value == pytest.approx(10)
 
@@ -153,6 +165,13 @@ def test_a_sweep_gives_what_a_spec_with_that_value_would(use):
 def test_a_constant_that_shaped_a_node_cannot_be_given(use):
     with pytest.raises(bn.BayesnetError, match="when the spec is read"):
         fitted(NOISE, {"constants": {"k": 1}, "decisions": {"x": [0, 1]}}, SHAPED[use]).predict("u", {"k": 3})
+
+
+def test_a_constant_that_shaped_another_node_can_be_given_and_swept():
+    sections = {"constants": {"k": 1}, "decisions": {"x": [0, 1]}, "utilities": {"u": "x * (k - 2) + e"}}
+    fit = fitted(NOISE, sections, coords={"year": [1, 2]}, submodels={"other": "at(year, year=k)"})
+    assert float(fit.predict("u", {"k": 7, "x": 1}).mean()) == pytest.approx(5, abs=0.01)
+    assert fit.sweep("k", [1, 3.5]).switches["at"].item() == pytest.approx(2, abs=0.01)
 
 
 def test_formulas_at_a_new_label_and_over_labelled_states():

@@ -142,26 +142,31 @@ def rows_of(values, of="m.x", noise=1, given=None, **columns):
 def test_a_filter_takes_the_decision_that_its_rows_state():
     stated = steered({"o": rows_of([0, 2, 4], given={"push": 2})}).assimilate(seed=1)
     assert stated.table.equals(steered({"o": rows_of([0, 2, 4])}).assimilate(seed=1, actions={"push": 2}).table)
+    later = steered({"o": rows_of([0, 2, 4], given={"push": 2})}).assimilate(seed=1, actions={"push": {4: 1}})
+    assert later.setting.taken["push"][:6].tolist() == [2, 2, 2, 0, 1, 0]
     with pytest.raises(bn.BayesnetError, match="one history"):
         steered({"o": rows_of([0, 2, 4], given={"push": "u"}, u=[1, 2, 3])}).assimilate()
 
 
-def test_rows_are_measured_before_their_labels_action():
-    diagram = steered({"o": rows_of([2, 2], "m.out", 0.3)}, {"out": "x + push"})
-    acted = diagram.assimilate(seed=1).act()
-    assert acted.state.table.equals(diagram.assimilate(seed=1, actions={"push": {1: acted.action["push"]}}).table)
+def test_rows_that_see_their_labels_action_can_be_filtered_but_not_acted_on():
+    diagram = steered({"o": rows_of([2, 3, 7], "m.out", 0.01)}, {"out": "x + push"})
+    state = diagram.assimilate(seed=1, actions={"push": {0: 1, 1: 1, 2: 4}})
+    assert state.table.loc["m.x", "mean"] == pytest.approx(3, abs=0.01)
+    with pytest.raises(bn.BayesnetError, match="changes at once"):
+        state.act()
 
 
-def test_twins_measure_as_often_as_the_latest_rows_did():
+def test_twins_measure_as_the_rows_typically_were():
     found = [
         steered({"o": rows_of([0] * 6, noise="error", given={"error": "e"}, e=each)}, constants={"error": 5})
         .assimilate(seed=1)
         .control(horizon=2, truths=50)
         .table["expected"]
         .to_numpy()
-        for each in ([5] * 6, 5 + 1e-6 * np.arange(6))
+        for each in ([5] * 5 + [500], [*(5 + 1e-6 * np.arange(5)), 500])
     ]
     assert found[0] == pytest.approx(found[1], rel=1e-3)
+    assert found[0][1] < 0.8 * found[0][0]  # the usual instrument makes feedback pay
 
 
 def test_the_report_acts_on_the_observations_that_were_fitted():

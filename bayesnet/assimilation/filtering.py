@@ -58,9 +58,9 @@ class Filter:
                 self.health.append(health)
 
     def _seen(self, state: np.ndarray, before: np.ndarray, label: int, rng: np.random.Generator) -> Seen:
-        actions = self.setting.in_force(label)
+        actions, earlier = self.setting.actions(label), (before, self.setting.actions(max(label - 1, 0)))
         return [
-            (g, rows, g.arguments(NUMPY, state, label, actions, rows, before, rng))
+            (g, rows, g.arguments(NUMPY, state, label, actions, rows, earlier, rng))
             for g, rows in self.setting.rows(label)
         ]
 

@@ -62,7 +62,7 @@ class Gradients:
         self, gauge: Gauge, state: np.ndarray, before: np.ndarray, label: int, rows: np.ndarray, pull: np.ndarray
     ) -> list[np.ndarray]:
         def build(own: Array, earlier: Array, at: Array, which: Array) -> Array:
-            in_force = self._actions(pt.maximum(at - 1, 0))
-            return gauge.centre(self._xp, gauge.arguments(self._xp, own, at, in_force, which, earlier))
+            last = earlier, self._actions(pt.maximum(at - 1, 0))
+            return gauge.centre(self._xp, gauge.arguments(self._xp, own, at, self._actions(at), which, last))
 
         return self._pulled_back(gauge, build, [state, before], [label, rows], pull)

@@ -98,15 +98,15 @@ class Gauge:
 
     @property
     def kinds(self) -> np.ndarray:
-        """One row of each kind that would be measured again: a study's arms, or the latest at each place."""
-        rows = np.arange(len(self.labels))
-        if isinstance(self.node, Observation):
-            places = np.column_stack([0 * rows, *(each for dim, each in self.node.at.items() if dim != TIME)])
-            place, latest = np.unique(places, axis=0, return_inverse=True)[1], np.full(len(rows), -np.inf)
-            np.maximum.at(latest, place, self.times)
-            rows = rows[self.times == latest[place]]
-        keys = np.column_stack([0 * self.labels, *self._keys])[rows]
-        return rows[np.sort(np.unique(keys, axis=0, return_index=True)[1])]
+        """One row of each kind that would be measured again: a study's arms, or a typical time's at each place."""
+        keys = np.column_stack([0 * self.labels, *self._keys]).tolist()
+        places = np.column_stack([0 * self.labels, *(at for dim, at in self.node.at.items() if dim != TIME)]).tolist()
+        times = self.times.tolist() if isinstance(self.node, Observation) else [0] * len(keys)
+        found: dict[tuple, dict[float, dict[tuple, int]]] = {}
+        for row, (place, time, key) in enumerate(zip(places, times, keys, strict=True)):
+            found.setdefault(tuple(place), {}).setdefault(time, {}).setdefault(tuple(key), row)
+        medians = (sorted(each.values(), key=sorted)[len(each) // 2] for each in found.values())
+        return np.sort([row for each in medians for row in each.values()])
 
     def arguments(
         self,
@@ -115,25 +115,25 @@ class Gauge:
         label: Any,
         actions: Actions,
         rows: Array,
-        before: Array = None,
+        before: tuple[Array, Actions] | None = None,
         rng: np.random.Generator | None = None,
     ) -> dict[str, Array]:
-        """What its distribution needs, as rows × members. `before` is the last state, for rows between two labels."""
+        """What its distribution needs, as rows × members. `before` is the last label's, for rows between the two."""
 
         def column(values: np.ndarray) -> Array:
             return values[rows] if xp is NUMPY else xp.constant(values)[rows]
 
         places = {dim: column(each) for dim, each in self.node.at.items() if dim != TIME}
 
-        def seen(members: Array, at: Any) -> Values:
-            found = self.space.present(xp, members, at, actions, self.whole)
+        def seen(members: Array, at: Any, taken: Actions) -> Values:
+            found = self.space.present(xp, members, at, taken, self.whole)
             return {name: picked(found[name], places) for name in (*self.whole, *actions)}
 
-        values = seen(state, label)
-        if before is not None and BETWEEN in self.given:
+        values = seen(state, label, actions)
+        if before and BETWEEN in self.given:
             share, earlier = (
                 Named(column(self.given[BETWEEN]), (ROW,)),
-                seen(before, xp.maximum(label - 1, 0)),
+                seen(before[0], xp.maximum(label - 1, 0), before[1]),
             )
             for name in values:
                 is_smooth = float(bool(series_of(self.space.spec[name])) or name == TIME)

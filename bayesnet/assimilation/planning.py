@@ -46,6 +46,12 @@ class Planner:
             raise BayesnetError(
                 "control takes no attitude to risk and no constraints; put a penalty in each time's cost"
             )
+        for gauge in self.setting.gauges:
+            if read := [each.name for each in self.space.order(gauge.node.inputs) if each.name in names]:
+                raise BayesnetError(
+                    f"a label's rows come in before its action, but '{gauge.node.name}' measures something that "
+                    f"'{read[0]}' changes at once; keep the last action in a stock, and use that"
+                )
         self.layout, degrees = Layout({name: self.space.own_axes(name) for name in names}), dict[str, Degree]()
         for node in spec.of_type(Computed, self.space.order([self.criterion.name])):
             if (along := time_reduction(node)) and node.name not in spec.fixed:

@@ -14,7 +14,7 @@ from bayesnet.assimilation.space import Actions, StateSpace
 from bayesnet.compiler.noise import stream
 from bayesnet.errors import BayesnetError, suggestion, whole_number
 from bayesnet.exploration.policies import value_in
-from bayesnet.spec.nodes import Decision, Evidence
+from bayesnet.spec.nodes import Decision, Evidence, Node
 from bayesnet.spec.system import TIME
 
 FILTERS, SMOOTHERS = ("enkf", "square_root", "particle", "variational"), ("ies", "rml")
@@ -47,17 +47,22 @@ class Method:
             raise BayesnetError(f"the method '{self.name}' takes no inflation")
 
 
-def _as_rows_state(space: StateSpace, name: str) -> float | None:
-    """The one value that the data were collected under, if they state it."""
-    evidence = [each for each in space.spec.of_type(Evidence) if name in each.given]
-    if name not in space.steering or not any(name in stated_decisions(space, each) for each in evidence):
-        return None
-    if len(values := np.unique(np.concatenate([each.given[name] for each in evidence]))) > 1:
+def _as_rows_state(space: StateSpace, node: Node, was_told: bool) -> tuple[float, np.ndarray]:
+    """The one value that the data were collected under, if they state it; and the labels at which it held."""
+    evidence, held = (
+        [each for each in space.spec.of_type(Evidence) if node.name in each.given],
+        np.zeros(len(space.times), bool),
+    )
+    if node.name not in space.steering or not any(node.name in stated_decisions(space, each) for each in evidence):
+        return np.nan, held
+    if len(values := np.unique(np.concatenate([each.given[node.name] for each in evidence]))) > 1 and not was_told:
         raise BayesnetError(
-            f"the rows were collected under {len(values)} values of '{name}', but a filter follows one history; say "
-            "what it was at each time with actions=, or use fit"
+            f"the rows were collected under {len(values)} values of '{node.name}', but a filter follows one history; "
+            "say what it was at each time with actions=, or use fit"
         )
-    return float(values[0])
+    last = max(Gauge(space, each).labels.max() for each in evidence) if TIME in node.dims else len(held)  # type: ignore[arg-type]
+    held[: last + 1] = len(values) == 1
+    return float(values[0]), held
 
 
 def taken_so_far(
@@ -75,20 +80,21 @@ def taken_so_far(
             places = {each.place if len(each.place) > 1 else each.place[0] for each in own if each.place}
             if unknown := [key for key in asked if key not in places]:
                 raise BayesnetError(f"{unknown[0]!r} is not a label of '{node.name}'")
-        was_told = asked is not None or (earlier and len(np.unique(earlier[node.name])) > 1)
-        stated = None if was_told else _as_rows_state(space, node.name)
-        choices = ([value_in({node.name: asked}, each), stated, each.current, each.baseline, np.nan] for each in own)
-        values = Named(
-            np.reshape([next(v for v in each if v is not None) for each in choices], [*spec.axes(node.dims).values()]),
-            node.dims,
-        )
-        is_asked = Named(
-            np.reshape([value_in({node.name: asked}, each) is not None for each in own], values.data.shape), node.dims
-        )
-        axes = {TIME: len(space.times), **space.own_axes(node.name)}
-        fresh, is_new = (np.broadcast_to(each.over(tuple(axes)), tuple(axes.values())) for each in (values, is_asked))
-        taken[node.name] = np.where(is_new, fresh, earlier[node.name]) if earlier else fresh.copy()
+        told = _over_time(space, node, [value_in({node.name: asked}, each) for each in own])
+        usual = _over_time(space, node, [each.baseline if each.current is None else each.current for each in own])
+        before = earlier[node.name] if earlier else usual
+        is_untold = np.isclose(before, usual, rtol=0, atol=0, equal_nan=True)
+        stated, held = _as_rows_state(space, node, asked is not None or not is_untold.all())
+        before = np.where(is_untold & held.reshape(-1, *[1] * (usual.ndim - 1)), stated, before)
+        taken[node.name] = np.where(np.isnan(told), before, told)
     return taken
+
+
+def _over_time(space: StateSpace, node: Node, values: list[float | None]) -> np.ndarray:
+    """From a value for each of a decision's choices, to time × its other dimensions. None becomes NaN."""
+    own = Named(np.array(values, dtype=float).reshape([*space.spec.axes(node.dims).values()]), node.dims)
+    axes = {TIME: len(space.times), **space.own_axes(node.name)}
+    return np.broadcast_to(own.over(tuple(axes)), tuple(axes.values()))
 
 
 @dataclass(eq=False)
@@ -130,10 +136,6 @@ class Setting:
 
     def actions(self, label: int) -> Actions:
         return {name: Named(each[label], tuple(self.space.own_axes(name))) for name, each in self.taken.items()}
-
-    def in_force(self, label: int) -> Actions:
-        """While this label's rows are measured, which comes before its own action."""
-        return self.actions(max(label - 1, 0))
 
     def rng(self, *purpose: object) -> np.random.Generator:
         """Each label has its own numbers, so an update gives what a run over all the data would."""

@@ -70,10 +70,10 @@ class Stretch:
         setting, found, labels = self.setting, [], []
         for label in self.labels_with_data:
             here, earlier = label - self.first, max(label - 1, self.first)
-            before = states[earlier - self.first]
+            before = states[earlier - self.first], setting.actions(earlier)
             for gauge, rows in setting.rows(label):
                 found.append(
-                    (gauge, rows, gauge.arguments(NUMPY, states[here], label, setting.in_force(label), rows, before))
+                    (gauge, rows, gauge.arguments(NUMPY, states[here], label, setting.actions(label), rows, before))
                 )
                 labels.append(label)
         return found, labels

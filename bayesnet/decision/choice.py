@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from bayesnet.decision import risk
-from bayesnet.decision.constraints import Infeasible, allowed
+from bayesnet.decision.constraints import allowed
 from bayesnet.decision.contenders import chances_of_being_best
 from bayesnet.decision.montecarlo import error_from
 from bayesnet.decision.options import Option, Options, as_option, by_element, describe
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.policy import Policy
 from bayesnet.decision.problem import Problem, range_warnings
-from bayesnet.decision.solving import Solution, solve_centred
+from bayesnet.decision.solving import Solution, solve_centred, solve_with_fixed
 from bayesnet.errors import BayesnetError
 from bayesnet.numbers import with_error
 from bayesnet.progress import waiting
@@ -166,12 +166,7 @@ class Choice(Result):
     @waiting("Deciding")
     def regret_of(self, values: dict[Decision, float]) -> Figure:
         """How much worse than the best it is to fix some decisions, with the others chosen as well as can be."""
-        problem, spec = self.problem.restricted(values), self.problem.spec
-        try:
-            problem, solution = solve_centred(problem)
-        except Infeasible:  # what was fixed breaks some constraints, and the others still hold
-            broken = [each for each in problem.constraints if values.keys() & spec.decisions_above(each)]
-            problem, solution = solve_centred(replace(problem, waived=tuple(broken)))
+        problem, solution = solve_with_fixed(self.problem, values)
         best, best_by_batch = self._worth_of_best
         worth, by_batch = Choice(problem=problem, solution=solution)._worth_of_best
         return Figure(best - worth, float(error_from(best_by_batch - by_batch)))

@@ -21,7 +21,7 @@ from bayesnet.samples import HALF, SAMPLES_PER_ROUND, Sampling, thinning
 from bayesnet.spec.nodes import Decision
 from bayesnet.threads import single_threaded
 
-_MOST_CELLS, _INNER, _BINS, _ZOOMS = 30_000_000, 128, 8, 5
+_MOST_CELLS, _INNER, _BINS, _ZOOMS = 30_000_000, 128, 8, 6
 
 
 def _against_fixed(chosen: np.ndarray, terms: np.ndarray, batch: np.ndarray, shortfall: float = 0.0) -> Informed:
@@ -51,26 +51,30 @@ def _for_cell(found: Sequence[Feature], own: Sequence[np.ndarray], cell: int) ->
     )
 
 
+def _respaced(levels: np.ndarray, best: np.ndarray, now: float) -> np.ndarray:
+    """As many levels, closest together where the `best` of them are commonest."""
+    counts = np.bincount(np.append(best, abs(levels - now).argmin()), minlength=len(levels))
+    shares = np.sqrt((counts[1:] + counts[:-1]) * np.diff(levels))
+    first, last = np.flatnonzero(counts[1:] + counts[:-1])[[0, -1]]
+    totals = np.append(0, np.cumsum(shares[first : last + 1]))
+    return np.interp(np.linspace(0, totals[-1], len(levels)), totals, levels[first : last + 2])
+
+
 def _levels(separation: Separation, chosen: Mapping[Decision, float]) -> tuple[dict[str, np.ndarray], float]:
-    """For each range, levels across the part that can be best at each label; and what is lost between levels."""
+    """For each range, levels across the part that can be best at each label; and what may be lost between them."""
     ranges = [name for name, each in separation.choices.items() if not each[0].states]
-    levels = whole = separation.levels(41 if len(ranges) == 1 else 9)
+    levels = separation.levels(65 if len(ranges) == 1 else 9)
     now = {name: np.array([chosen[each] for each in separation.by_cell(name)]) for name in ranges}
     shape, coarseness = [len(each) for each in levels.values()], 0.0
+    is_even = (np.indices(shape)[[name in ranges for name in levels]] % 2 == 0).all(axis=0).ravel()
     rough = Sampling(thin=thinning(SAMPLES_PER_ROUND * separation.cells * math.prod(shape), _MOST_CELLS / 8, 128))
     for turns_left in reversed(range(_ZOOMS if ranges else 0)):
         terms = separation.terms(separation.problem.score.name, levels, rough)[0][:, 0]
-        is_even = (np.indices(shape)[[name in ranges for name in levels]] % 2 == 0).all(axis=0).ravel()
-        # Near a smooth best, twice the step loses four times as much.
-        coarseness = float((terms.max(axis=1) - terms[:, is_even].max(axis=1)).mean()) / 3
-        for name, at in zip(list(levels), np.unravel_index(terms.argmax(axis=1), shape), strict=True):
+        # Twice the step loses at least twice as much.
+        coarseness = float((terms.max(axis=1) - terms[:, is_even].max(axis=1)).mean())
+        for name, best in zip(list(levels), np.unravel_index(terms.argmax(axis=1), shape), strict=True):
             if name in ranges and turns_left:
-                best, step = (
-                    np.vstack([np.take_along_axis(levels[name], at, 0), now[name]]),
-                    np.diff(levels[name][:2], axis=0)[0],
-                )
-                ends = np.clip([best.min(axis=0) - step, best.max(axis=0) + step], *whole[name][[0, -1]])
-                levels = levels | {name: np.linspace(ends[0], ends[1], len(whole[name]))}
+                levels[name] = np.column_stack(list(map(_respaced, levels[name].T, best.T, now[name])))
     return levels | {name: np.vstack([levels[name], now[name]]) for name in ranges}, coarseness
 
 

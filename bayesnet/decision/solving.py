@@ -1,6 +1,6 @@
 """Find the best option, and the best policy after it, by the surest method that the problem allows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesnet.decision import by_label, precision, search
-from bayesnet.decision.constraints import Allowed, allowed, refuse_uncertain_later_constraints
+from bayesnet.decision.constraints import Allowed, Infeasible, allowed, refuse_uncertain_later_constraints
 from bayesnet.decision.exact import Exact
 from bayesnet.decision.factors import NotExact
 from bayesnet.decision.induction import induce
@@ -18,6 +18,7 @@ from bayesnet.decision.policy import StagePolicy
 from bayesnet.decision.problem import MOST_OPTIONS, Problem
 from bayesnet.decision.separation import MOST_LISTED, Separation
 from bayesnet.samples import Sampling
+from bayesnet.spec.nodes import Decision
 
 _MOST_CENTRINGS = 12
 
@@ -69,6 +70,19 @@ def solve_centred(problem: Problem) -> tuple[Problem, Solution]:
             break
         solution = solve(problem := replace(problem, fixed_attitude=attitude, warnings=[]))
     return problem, solution
+
+
+def solve_with_fixed(problem: Problem, values: Mapping[Decision, float]) -> tuple[Problem, Solution]:
+    """With some decisions made, and only those constraints waived that they make impossible."""
+    fixed = problem.restricted(values)
+    with suppress(Infeasible):
+        return solve_centred(fixed)
+    suspects = tuple(each for each in fixed.constraints if values.keys() & problem.spec.decisions_above(each))
+    found = solve_centred(replace(fixed, waived=suspects))
+    for kept in suspects if len(suspects) > 1 else ():
+        with suppress(Infeasible):
+            found = solve_centred(replace(fixed, waived=tuple(each for each in found[0].waived if each is not kept)))
+    return found
 
 
 def solve_among(problem: Problem, options: Options, first_round: int = 0, stressed: bool | None = None) -> Solution:

@@ -72,9 +72,16 @@ def sweep(
     if len(values) < 2 or not np.isfinite(values).all():
         raise BayesnetError("give a list of at least two numbers to sweep over")
 
+    asked = [
+        problem.name,
+        *(each.name for each in problem.constraints),
+        *(n for s in problem.stages for n in s.observes),
+    ]
+    needs_reading = not {*shaped}.isdisjoint(spec.upstream(asked))
+
     def choice_at(value: float) -> Choice:
         plain = replace(node, expression=Formula.of_number(value))
-        simulator = read_with(value) if shaped else problem.simulator.with_nodes(plain)
+        simulator = read_with(value) if needs_reading else problem.simulator.with_nodes(plain)
         return Choice.of(Problem(simulator, problem.name, problem.limited_memory))
 
     choices = {value: choice_at(value) for value in track(values, f"Sweeping {constant}")}

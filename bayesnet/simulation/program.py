@@ -91,7 +91,9 @@ class Program:
                 pending += [(f"{name}/{each.name}", each) for each in path.iterdir() if each.name != "__pycache__"]
             elif name not in found and path.is_file():
                 found[name] = _digest(path)
-                pending += [((Path(name).parent / each).as_posix(), path.parent / each) for each in _imported(path)]
+                pending += [
+                    ((Path(name).parent / each).as_posix(), path.parent / each) for each in _imported(path, path.parent)
+                ]
         return found
 
 
@@ -106,12 +108,13 @@ def with_imports(path: Path) -> list[Path]:
     """A Python file, and those beside it that it imports, directly or through others."""
     found = [path]
     for each in found:
-        found += {each.parent / name for name in _imported(each)}.difference(found)
+        beside = {folder / name for folder in (each.parent, path.parent) for name in _imported(each, folder)}
+        found += sorted(beside.difference(found))
     return found
 
 
-def _imported(path: Path) -> Iterator[str]:
-    """The modules and packages beside a Python file that it imports."""
+def _imported(path: Path, folder: Path) -> Iterator[str]:
+    """The modules and packages in a folder that a Python file imports."""
     if path.suffix != ".py" or not path.is_file():
         return
     with suppress(SyntaxError, ValueError):  # running it will say so
@@ -119,9 +122,7 @@ def _imported(path: Path) -> Iterator[str]:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 for module in [node.module] if getattr(node, "module", None) else [each.name for each in node.names]:  # type: ignore[union-attr]
                     top = str(module).split(".")[0]
-                    if (path.parent / f"{top}.py").is_file():
+                    if (folder / f"{top}.py").is_file():
                         yield f"{top}.py"
-                    elif (path.parent / top).is_dir():
-                        yield from (
-                            each.relative_to(path.parent).as_posix() for each in (path.parent / top).rglob("*.py")
-                        )
+                    elif (folder / top).is_dir():
+                        yield from (each.relative_to(folder).as_posix() for each in (folder / top).rglob("*.py"))

@@ -165,7 +165,11 @@ class Spec:
     def shaped_by(self, name: str) -> list[Node]:
         """The nodes that would be other ones, had this constant had another value when they were read."""
         shaped = [each for each in self.nodes.values() if each.built_in and self[name] in self.upstream(each.built_in)]
-        return [*shaped, *(each for each in self.nodes.values() if series_of(each) and any(map(series_of, shaped)))]
+        systems = [series.system for series in map(series_of, shaped) if series]
+        together = [
+            each for each in self.nodes.values() if any(getattr(series_of(each), "system", 0) is s for s in systems)
+        ]
+        return [*shaped, *together]
 
     def reason_not_to_set(self, name: str, among: Collection[Node] | None = None) -> str | None:
         """Why a value that was given to a node would not be seen: by any node, or by those `among` some."""

@@ -58,10 +58,9 @@ def read(draft: Draft, entry: Entry) -> Distribution:
         for node in spec.of_type(Distributed):  # also the data and studies that see this node without error
             if entry.node in (node.name, getattr(node, "of_chance", None)):
                 spec.nodes[node.name] = replace(node, distribution=node.distribution.swapped(stand_in, pooled))
-        between = spec.of_type(Computed, spec.upstream([target], [str(entry.node)])) if target else []
-        spec.build_in(
-            str(entry.node), [*written, *(Formula.of_name(each.name) for each in between if each.name in spec.fixed)]
-        )
+        between = spec.upstream([target], [str(entry.node)]) if target else []
+        held = [name for each in between for name in ([each.name] if each.name in spec.fixed else each.built_in)]
+        spec.build_in(str(entry.node), [*written, *map(Formula.of_name, held)])
 
     draft.priors[str(entry.node)] = target, fit
     written: list = [formula for each in judgements for formula in (*each.stated.values(), *each.partial.expressions)]
