@@ -261,19 +261,17 @@ class Diagram:
         `draws` counts the draws of each chain. `sampler` is "auto", "nuts" or "laplace".
         Runs that are missing are made first, as in `emulate`.
         """
-        from bayesnet.fit import Fit
-        from bayesnet.inference.calibration import calibrate
-        from bayesnet.inference.chains import Request
-        from bayesnet.inference.routing import ROUTES
-
-        seed = whole_number("seed", secrets.randbelow(10**9) if seed is None else seed, 0)
-        if sampler not in ROUTES:
-            raise BayesnetError(f"unknown sampler '{sampler}'; {suggestion(sampler, ROUTES)}")
-        request, used = (
-            Request(whole_number("chains", chains, 1), whole_number("draws", draws, 20), sampler),
-            self._evidence(observations),
-        )
         with waiting("Calibrating", shown=progress):
+            from bayesnet.fit import Fit
+            from bayesnet.inference.calibration import calibrate
+            from bayesnet.inference.chains import Request
+            from bayesnet.inference.routing import ROUTES
+
+            seed = whole_number("seed", secrets.randbelow(10**9) if seed is None else seed, 0)
+            if sampler not in ROUTES:
+                raise BayesnetError(f"unknown sampler '{sampler}'; {suggestion(sampler, ROUTES)}")
+            request = Request(whole_number("chains", chains, 1), whole_number("draws", draws, 20), sampler)
+            used = self._evidence(observations)
             fit = Fit(calibrate(self._emulated(Pool(workers, scheduler)), used, request, seed))
         announce(fit.warnings)
         return fit
@@ -313,13 +311,10 @@ class Diagram:
         from bayesnet.assimilation.setting import Method
         from bayesnet.assimilation.tracking import assimilate
 
-        seed, kept = (
-            secrets.randbelow(10**9) if seed is None else seed,
-            as_list(positive),
-        )
+        seed = secrets.randbelow(10**9) if seed is None else seed
         return assimilate(
             self.spec,
-            Method(method, members, seed, inflation, dict(localise or {}), wrap, window, tuple(kept)),
+            Method(method, members, seed, inflation, dict(localise or {}), wrap, window, tuple(as_list(positive))),
             actions,
         )
 

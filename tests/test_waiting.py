@@ -25,6 +25,14 @@ losses:
 """
 
 
+@pytest.fixture(autouse=True)
+def _as_in_the_foreground():
+    """A background job ignores Ctrl-C, and so would its children."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def interrupted(folder, arguments, once_shown):
     """The exit code and all that the terminal got, with Ctrl-C pressed once it has shown some words."""
     screen, terminal = pty.openpty()

@@ -20,11 +20,9 @@ def tables_of(name, files):
     """What a script prints, or None if it fails."""
     print(f"\n## {name}.py", flush=True)
     with subprocess.Popen([sys.executable, HERE / f"{name}.py", *files], stdout=subprocess.PIPE, text=True) as script:
-        lines = []
-        for line in (each for each in script.stdout if each.startswith(("|", "\n"))):  # some peers print as they go
-            print(line, end="", flush=True)
-            lines.append(line)
-    return None if script.returncode else re.sub(r"\n\n+", "\n\n", "".join(lines)).strip()
+        rows = "".join(each for each in script.stdout if each.startswith("|"))  # some peers print as they go
+    print(tables := re.sub(r"(?m)^(?=.*\n\|---)", "\n", rows), end="", flush=True)
+    return None if script.returncode else tables.strip()
 
 
 def with_tables(page, name, tables):

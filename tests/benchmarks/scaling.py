@@ -91,6 +91,7 @@ def stopped(workload, size, after):
 
 
 def main(names):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # in a background job it is ignored, by children too
     compileall.compile_dir(Path(bn.__file__).parent, quiet=1)  # as installing does
     table("Feature", "Usual size", "Python / command", "Ten times that", "Memory", "Longest silence", "Ctrl-C")
     for name in names or WORKLOADS:
