@@ -1,7 +1,9 @@
 """Ctrl-C, inside libraries that would not pass it on."""
 
 import signal
+import sys
 import threading
+from _thread import interrupt_main
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,16 +19,30 @@ def heeding_ctrl_c() -> Iterator[None]:
     if not is_ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
-    pressed = []
+    pressed, is_running, usual_hook = False, True, sys.unraisablehook
 
     def stop(*_: object) -> None:
-        pressed.append(True)
+        nonlocal pressed
+        pressed = True
         raise _Stop
 
+    def press_again() -> None:
+        if is_running:
+            interrupt_main()
+
+    def dropped(report: "sys.UnraisableHookArgs") -> None:
+        """Python drops what is raised in a finaliser, and importing runs many of those."""
+        if report.exc_type is _Stop:
+            threading.Timer(0.01, press_again).start()
+        else:
+            usual_hook(report)
+
     signal.signal(signal.SIGINT, stop)
+    sys.unraisablehook = dropped
     try:
         yield
     finally:
+        is_running, sys.unraisablehook = False, usual_hook
         signal.signal(signal.SIGINT, signal.default_int_handler)
         if pressed:
             raise KeyboardInterrupt from None

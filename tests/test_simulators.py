@@ -126,6 +126,14 @@ def test_runs_are_made_once_and_a_larger_design_adds_only_the_rest(load, tmp_pat
     assert (bn.open_fit(saved).predict("y") == fitted.predict("y")).all()
 
 
+def test_a_module_that_only_a_package_imports_is_part_of_the_simulator(load, tmp_path):
+    (tmp_path / "physics").mkdir()
+    (tmp_path / "physics" / "heat.py").write_text("from helper import SHIFT")
+    load(PYTHON, sim_py=LOGGING % "from physics.heat import SHIFT; b += SHIFT", helper_py="SHIFT = 0").emulate()
+    assert "helper.py changed" in load(PYTHON, helper_py="SHIFT = 100").emulate().notes[0]
+    assert table(tmp_path).y.min() >= 100
+
+
 def test_a_changed_simulator_or_range_is_never_mixed_with_old_runs(load, tmp_path):
     files = {"sim_py": LOGGING % "from helper import SHIFT; b += SHIFT", "helper_py": "SHIFT = 0"}
     load(PYTHON, **files).emulate()

@@ -75,3 +75,19 @@ def test_a_library_cannot_swallow_ctrl_c(swallowed):
     with pytest.raises(KeyboardInterrupt), heeding_ctrl_c(), suppress(swallowed):
         signal.raise_signal(signal.SIGINT)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_ctrl_c_in_a_finaliser_still_stops_the_work(capsys):
+    class Finalised:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def work():
+        Finalised()
+        for _ in range(1_000):
+            time.sleep(0.01)
+        print("done")
+
+    with pytest.raises(KeyboardInterrupt), heeding_ctrl_c():
+        work()
+    assert capsys.readouterr() == ("", "")

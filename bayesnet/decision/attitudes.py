@@ -53,7 +53,7 @@ class Attitude:
 
     def slope(self, gain: np.ndarray) -> np.ndarray:
         if self.tolerance is not None:
-            return np.exp(np.minimum((self.reference - gain) / self.tolerance, 200))
+            return np.exp(np.clip((self.reference - gain) / self.tolerance, -200, 200))
         return np.maximum((self.wealth + gain) / (self.wealth + self.reference), 1e-9) ** -self.aversion
 
     def ruins(self, gains: np.ndarray) -> np.ndarray:

@@ -251,9 +251,9 @@ class RunTable(Result):
         features = np.hstack([rankdata(values, axis=0) / len(runs) * 12**0.5, values / (values.std(axis=0) + 1e-300)])
         labels, table = behaviour.grouped(features, runs, whole_number("count", count, 1))
         shown = {
-            k: self._readable(k, v[table["run"], 0])
+            f"{k}_value" if k in table else k: self._readable(k, v[table["run"], 0])
             for k, v in (self.outcome_values | self.factor_values).items()
             if v.shape[1] == 1
         }
-        table = table.join(pd.DataFrame(shown), rsuffix="_value")
+        table = table.join(pd.DataFrame(shown))
         return Clusters(of="their outcomes", labels=labels, table=table, warnings=self.warnings).announced()

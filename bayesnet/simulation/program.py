@@ -91,9 +91,8 @@ class Program:
                 pending += [(f"{name}/{each.name}", each) for each in path.iterdir() if each.name != "__pycache__"]
             elif name not in found and path.is_file():
                 found[name] = _digest(path)
-                pending += [
-                    ((Path(name).parent / each).as_posix(), path.parent / each) for each in _imported(path, path.parent)
-                ]
+                for each in with_imports(path)[1:]:
+                    found[(Path(name).parent / each.relative_to(path.parent)).as_posix()] = _digest(each)
         return found
 
 

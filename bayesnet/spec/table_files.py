@@ -106,7 +106,10 @@ def _workbook(entry: Entry, path: Path, sheet: str | None, wanted: Collection[st
                     raise entry.fault(f"'{path.name}' unpacks to more than {MOST_BYTES:,} bytes; save the table alone")
         book = CalamineWorkbook.from_path(path)
         names = [each for each in book.sheet_names if sheet is None or folded(each) == folded(sheet)]
-        grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        grids = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in names
+        }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise entry.fault(
             f"cannot read '{path.name}' as a workbook ({error}); save it again, with no password"
