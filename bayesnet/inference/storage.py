@@ -46,7 +46,12 @@ def write(calibration: Calibration, idata: xr.DataTree, decisions: dict, path: P
     variables = variables_of(record, arrays) | {"emulators": (["number"], np.concatenate([[], *numbers]))}
     tree = idata.copy()
     tree[_GROUP] = xr.DataTree(xr.Dataset(variables, attrs={"format": FORMAT}))
-    tree.to_netcdf(path, engine="h5netcdf")
+    for node in tree.subtree:
+        group = node.to_dataset(inherit=False)
+        # Coordinates go first, or each is detached from every variable before it, in quadratic time.
+        group[[*group.coords, *group.data_vars]].to_netcdf(
+            path, "w" if node.is_root else "a", group=node.path, engine="h5netcdf"
+        )
 
 
 def fit_file(path: PathLike) -> Path:
