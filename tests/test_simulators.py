@@ -229,6 +229,27 @@ def test_unclear_output_is_a_failure_and_never_a_number(text):
         results.from_text(text, ["y"])
 
 
+@pytest.mark.parametrize(
+    "above",
+    [
+        "sag,stress\n7,8\n9,10",
+        "Sag,Stress",
+        '"sag [mm]","stress (N/mm2)"',
+        "# sag stress",
+        "Beam 3\nsag  stress\nmm  MPa\n---  ---\n7  8",
+    ],
+)
+def test_columns_are_read_by_their_header(above):
+    assert results.from_text(f"{above}\n2,400", ["stress", "sag"]) == [400, 2]
+
+
+@pytest.mark.parametrize("above", ["sag_mm,stress_MPa", "sag,sigma", "max sag  max stress", "sag,stress\n1,2\n*,*"])
+def test_columns_are_taken_by_position_only_where_no_header_says_otherwise(above):
+    assert results.from_text(f"{above}\n2,400", ["sag", "stress"]) == [2, 400]
+    with pytest.raises(results.Unreadable, match="which number is which"):
+        results.from_text(f"{above}\n2,400", ["stress", "sag"])
+
+
 def test_fortrans_exponents():
     assert results.from_text("a = 2.0-102, b: 1.5D3 m", ["a", "b"]) == [2e-102, 1500]
 
