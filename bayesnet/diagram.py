@@ -1,13 +1,15 @@
 """An influence diagram, as users hold it. Loading, checking and drawing it import no sampler."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bayesnet.campaign import freshness
 from bayesnet.errors import BayesnetError, announce, as_list, suggestion, whole_number
 from bayesnet.files import PathLike, output_path, require_new, write_whole
 from bayesnet.progress import waiting
@@ -56,8 +58,14 @@ def _read_with_scenarios(document: Document) -> Spec:
 
 class Diagram:
     def __init__(self, spec: Spec, model: "Model | None" = None, base: "Diagram | None" = None) -> None:
-        """A diagram with something set uses the emulators of its `base`, and so needs no new runs."""
+        """A diagram with something set uses the emulators of its `base`, and so needs no new runs.
+
+        One that is given a fit's `model` keeps it, whatever becomes of the files.
+        """
         self.spec, self._fitted, self._base = spec, model, base
+        self._follows_files: bool = base._follows_files if base else model is None
+        self._tables_read = freshness.tables(spec, given=True) if self._follows_files else {}
+        self._made_from: tuple | None = None
 
     @classmethod
     @waiting("Reading the spec")
@@ -135,12 +143,27 @@ class Diagram:
         from bayesnet.compiler.replay import Model
         from bayesnet.inference.emulator_checks import gate
 
-        if self._base and self.spec.sources and self._fitted is None:
-            self._fitted = Model.of(self._whole, self._base._emulated(pool).surrogates)
-        elif self._fitted is None or pool.retry:
-            self._fitted = build(self._whole, pool)
+        with self._noting_files() as changed:
+            if self._fitted is None or pool.retry or changed:
+                self._fitted = (
+                    Model.of(self._whole, self._base._emulated(pool).surrogates)
+                    if self._base and self.spec.sources
+                    else build(self._whole, pool)
+                )
         gate(self._fitted)
         return self._fitted
+
+    @contextmanager
+    def _noting_files(self) -> Iterator[bool]:
+        """Around the making of emulators. It says whether a simulator or its runs have changed since the last time."""
+        if not self._follows_files:
+            yield False
+            return
+        origin = self._base or self
+        freshness.require_as_read(origin.spec, origin._tables_read)
+        simulators = freshness.simulators(origin.spec)  # beforehand, since one may be edited while it runs
+        yield self._made_from != (simulators, freshness.tables(origin.spec, given=False))
+        self._made_from = simulators, freshness.tables(origin.spec, given=False)
 
     def _require_emulators(self) -> None:
         if not self.spec.sources:
@@ -180,9 +203,10 @@ class Diagram:
         from bayesnet.campaign.history import match
 
         numeric = [each for each in self.spec.of_type(Observation, self._evidence(observations)) if not each.states]
-        self._fitted, found = match(
-            self._whole, Pool(workers, scheduler), numeric, waves, runs, cutoff, whole_number("seed", seed, 0)
-        )
+        with self._noting_files():
+            self._fitted, found = match(
+                self._whole, Pool(workers, scheduler), numeric, waves, runs, cutoff, whole_number("seed", seed, 0)
+            )
         return found.announced()
 
     @waiting("Refining")
@@ -201,9 +225,10 @@ class Diagram:
 
         self._require_emulators()
         name = named_criterion(self.spec, criterion).name
-        self._fitted, found = refine(
-            self._whole, Pool(workers, scheduler), name, stages, runs, whole_number("seed", seed, 0)
-        )
+        with self._noting_files():
+            self._fitted, found = refine(
+                self._whole, Pool(workers, scheduler), name, stages, runs, whole_number("seed", seed, 0)
+            )
         return found.announced()
 
     def _evidence(self, names: Sequence[str] | None) -> list[Evidence]:

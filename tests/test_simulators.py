@@ -150,6 +150,28 @@ def test_a_changed_simulator_or_range_is_never_mixed_with_old_runs(load, tmp_pat
     assert "still cover" in load(PYTHON.replace("0, 2", "0.2, 2.02")).emulate().notes[0]
 
 
+def test_a_loaded_diagram_follows_its_simulator_and_its_runs_and_a_fit_keeps_its_own(load, tmp_path):
+    def mean(diagram):
+        return float(diagram.fit(seed=1, workers=1).predict("y").mean())
+
+    diagram = load(PYTHON, sim_py=LOGGING % "")
+    narrower, first = diagram.set(b=0.5), diagram.fit(seed=1, workers=1)
+    assert mean(narrower) == pytest.approx(11 / 6, abs=0.01)
+    (tmp_path / "sim.py").write_text("def run(a, b): return 2 * a * a + b")
+    assert [mean(narrower), mean(diagram), mean(first.diagram)] == pytest.approx([19 / 6, 19 / 6, 11 / 6], abs=0.01)
+    assert diagram._model is diagram._model
+    table(tmp_path).assign(y=lambda runs: runs.y + 1).to_csv(tmp_path / "runs.csv", index=False)
+    assert mean(diagram) == pytest.approx(25 / 6, abs=0.01)
+
+
+def test_a_users_own_table_that_changed_after_loading_is_refused(load, tmp_path):
+    diagram = load(SPEC % "design: 12", runs_csv="a,b,y\n0,0,0\n1,1,2\n2,0,4\n")
+    (tmp_path / "runs.csv").write_text("a,b,y\n0,0,0\n1,1,3\n2,0,8\n")
+    for each in (diagram, diagram.set(b=0.5)):
+        with pytest.raises(bn.BayesnetError, match="load the spec again"):
+            each.fit()
+
+
 def test_a_users_own_table_is_left_alone(load, tmp_path):
     with pytest.raises(bn.BayesnetError, match="left alone"):
         load(PYTHON, sim_py=LOGGING % "", runs_csv="a,b,y\n1,1,2\n").fit()
