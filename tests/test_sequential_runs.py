@@ -36,6 +36,30 @@ def test_the_share_is_exact_for_a_linear_model_with_a_discrepancy_and_chance(loa
     assert found.limits.loc["level"].tolist() == pytest.approx([3.2, 6.8], abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("seen", "error"),
+    [
+        ('likelihood: "StudentT(nu=4, mu=level, sigma=1)"', stats.t(4)),
+        ('likelihood: "Gumbel(level, 1)"', stats.gumbel_r()),
+        ("of: level + gust, noise: 0.001", stats.expon()),
+        ("of: level, noise: spread", stats.laplace()),  # a normal whose variance is exponential
+    ],
+)
+def test_a_long_tail_rules_out_no_more_often_than_a_normal_one(load, seen, error):
+    found = load(f"""
+        parameters:
+          level: Uniform(-15, 15)
+          spread: Weibull(alpha=2, beta=sqrt(2))
+        chances:
+          gust: Exponential(1)
+        observations:
+          seen: {{{seen}, data: [0]}}
+        """).history_match(cutoff=3.5)
+    # Two unknowns that multiply are tried at only a few points, which errs on the safe side here.
+    slack = 0.3 if "spread" in seen else 0.02
+    assert found.limits.loc["level", "lower"] == pytest.approx(-error.isf(stats.norm.sf(3.5)), abs=slack)
+
+
 def test_a_tiny_space_is_found_and_not_called_empty(load):
     names = "abcdef"
     text = "parameters:\n" + "".join(f"  {x}: Uniform(0, 1)\n" for x in names) + "observations:\n"

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from bayesnet.arrays import NUMPY
 from bayesnet.campaign.implausibility import Implausibility
@@ -28,7 +27,6 @@ from bayesnet.threads import single_threaded
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_CHANCE_OF_LOSING_THE_TRUTH = 0.01
 _NEGLIGIBLE_EMULATOR_SHARE = 0.05
 
 
@@ -81,8 +79,8 @@ class _Wave(Assessment):
 def _assess(
     model: Model, observations: Sequence[Observation], cutoff: float | None, runs: int | None, seed: int
 ) -> _Wave:
-    implausibility, rng = Implausibility(model, observations), stream(seed, "history")
-    cutoff = cutoff or max(3.0, float(-ndtri(_CHANCE_OF_LOSING_THE_TRUTH / (2 * len(implausibility.labels)))))
+    implausibility, rng = Implausibility(model, observations, cutoff), stream(seed, "history")
+    cutoff = implausibility.cutoff
     space = find_space(lambda noise: implausibility(noise).max(axis=1), cutoff, implausibility.dimension, rng)
     some = space.points[:500]
     variances = (implausibility.moments(some, certain=each)[1] for each in (True, False))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayesnet.arrays import DRAW, NUMPY, REPEAT, ROW, Named, Values, apply, evaluate, joint_dims
+from bayesnet.campaign.tails import Probes
 from bayesnet.compiler.layout import Layout
 from bayesnet.compiler.noise import stream
 from bayesnet.compiler.placing import Placing
@@ -14,11 +15,18 @@ from bayesnet.compiler.replay import Model, replay, stacked
 from bayesnet.compiler.worlds import from_noise
 from bayesnet.errors import BayesnetError
 from bayesnet.inference.groups import has_own_prior
+from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.nodes import Function, Node, Observation, Random, Role, Surface
 
 _MOST_ROWS = 200  # of each observation; a subset rules out less, and never wrongly
+_CHANCE_OF_LOSING_THE_TRUTH = 0.01
 _CELLS_AT_ONCE = 2_000_000
 _ERROR = "@error"
+
+
+def _placed_by(distribution: Distribution) -> Sequence[str]:
+    """The nodes in its `mu` or its first argument or, where that is a number, in any."""
+    return getattr(distribution.arguments.get("mu"), "names", distribution.expressions[0].names) or distribution.names
 
 
 @dataclass
@@ -60,13 +68,17 @@ class _Replay:
 
 
 class Implausibility:
-    """|data − mean| / sd, where the variance is the emulators', the discrepancies', chance's and the measurement's."""
+    """|data − mean| / sd, where the variance is the emulators', the discrepancies', chance's and the measurement's.
 
-    def __init__(self, model: Model, observations: Sequence[Observation]) -> None:
+    Where a row's tail is longer than a normal's on the side of its data, the sd is that of a normal with such a tail.
+    """
+
+    def __init__(self, model: Model, observations: Sequence[Observation], cutoff: float | None) -> None:
         self.model, self.observations, spec = model, observations, model.spec
         self.rows = {
             each.name: np.unique(np.linspace(0, len(each.values) - 1, _MOST_ROWS).astype(int)) for each in observations
         }
+        self.cutoff = cutoff or max(3.0, float(-ndtri(_CHANCE_OF_LOSING_THE_TRUTH / (2 * len(self.labels)))))
         self.orders = {each.name: spec.replayed_in_rows(each.inputs, each.given) for each in observations}
         in_rows = list(dict.fromkeys(node for order in self.orders.values() for node in order))
         self.shared = spec.upstream(node.name for node in in_rows if node.role is Role.PARAMETER)
@@ -78,7 +90,7 @@ class Implausibility:
             if above.role is Role.PARAMETER
         ]
         # With no emulator, the space is that of the parameters that place the data.
-        feeding = feeding or [name for each in observations for name in each.expressions[0].names]
+        feeding = feeding or [name for each in observations for name in _placed_by(each.distribution)]
         above = dict.fromkeys(filter({*self.shared}.__contains__, spec.upstream(feeding)))
         self.parameters = [node for node in spec.of_type(Random, above) if node.is_raw or not node.owner]
         self.shown = [node for node in spec.parameters if node in above and not node.owner]
@@ -103,6 +115,9 @@ class Implausibility:
         half = ndtri((half.argsort(axis=0) + 0.5) / len(half) / 2 + 0.5) * np.sign(half)
         left, _, right = np.linalg.svd(half, full_matrices=False)
         normal = np.vstack([left @ right, -left @ right]) * len(half) ** 0.5
+        scales = [columns[name].start for name in others[:-1] if isinstance(spec[name], Random)]
+        self.probes = Probes(columns[_ERROR].stop, scales, self.cutoff)
+        normal = np.vstack([normal, self.probes.noise])
         self.others = {name: normal[:, own] for name, own in columns.items()}
 
     def placing(self, observation: Observation, rows: np.ndarray) -> Placing:
@@ -133,15 +148,23 @@ class Implausibility:
             else:  # a count that is all but certain must not make its neighbour impossible
                 mean = from_noise(each.distribution, values, Named(self.others[_ERROR][:, 0], (REPEAT,))).over(dims)
                 sd = np.full((1, 1, 1), 12**-0.5 * each.distribution.discrete)
-            shape = (len(unknowns.noise), len(rows))
-            misses.append(np.broadcast_to(data - mean.mean(axis=-1), shape))
-            variances.append(np.broadcast_to(mean.var(axis=-1) + np.mean(sd**2, axis=-1), shape))
+            miss, variance = self._judged(data, mean, sd)
+            misses.append(np.broadcast_to(miss, (len(unknowns.noise), len(rows))))
+            variances.append(np.broadcast_to(variance, misses[-1].shape))
         return np.hstack(misses), np.hstack(variances)
+
+    def _judged(self, data: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The miss and its variance. Along their last axis, `mean` and `sd` have the repeats and then the probes."""
+        usual, far = np.s_[..., : self.repeats], np.s_[..., -len(self.probes.noise) :]
+        centre = mean[usual].mean(axis=-1)
+        strays = mean[far] + sd[far] * self.probes.noise[:, -1] - centre[..., None]
+        by_tail = self.probes.variance(np.sign(data - centre)[..., None] * strays)
+        return data - centre, np.maximum(mean[usual].var(axis=-1) + np.mean(sd[usual] ** 2, axis=-1), by_tail)
 
     @np.errstate(all="ignore")
     def moments(self, noise: np.ndarray, *, certain: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Each row's miss and its variance, for each row of standard normal `noise`. `certain` trusts the emulators."""
-        pieces = np.array_split(noise, 1 + len(noise) * self.repeats * len(self.labels) // _CELLS_AT_ONCE)
+        pieces = np.array_split(noise, 1 + len(noise) * len(self.others[_ERROR]) * len(self.labels) // _CELLS_AT_ONCE)
         misses, variances = zip(
             *(self._moments(_Replay(self, each, certain)) for each in pieces if len(each)), strict=True
         )
