@@ -122,6 +122,16 @@ def test_morris_gives_a_slope_times_the_range(fit):
     assert table.loc["a", "sigma"] < 0.5 < table.loc["b", "sigma"]
 
 
+def test_morris_sees_periodic_factors(fit):
+    fitted = fit('parameters: {u: "Uniform(0, 1)", n: "DiscreteUniform(0, 3)"}')
+    # A step of d changes the sine by 4 |sin(2 pi d)| / pi on average, and is taken in a share 1 - d of the starts.
+    steps = np.linspace(0.25, 0.75, 1_001)
+    wave = np.mean(2 * (1 - steps) / steps * 4 / np.pi * abs(np.sin(2 * np.pi * steps)))
+    # Of the 12 moves between four values, 6 change the parity in one step and 2 in three.
+    exact = {"u": wave, "n": (6 * 3 + 2 * 1) / 12}
+    assert_indices(fitted.sensitivity("sin(4 * pi * u) + n % 2", "morris"), "mu_star", exact)
+
+
 def test_morris_takes_each_label(fit):
     fitted = fit("coords: {site: [1, 3]}\nparameters: {a: {range: [0, 1], dims: site}}")
     assert_indices(fitted.sensitivity("sum(a * site)", "morris"), "mu", {"a[1]": 1, "a[3]": 3}, bias=0.01)

@@ -63,22 +63,28 @@ def _delta(target: Target, samples: int | None) -> pd.DataFrame:
     return delta_indices(columns_of(target, nodes, simulation.values), outcome, simulation.batch)
 
 
+def _moved(places: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """By a quarter to three quarters of `count`, wrapping round. Any one step would miss what has that period."""
+    least = -(-count // 4)
+    return (places + rng.integers(least, count - least + 1, len(places))) % count
+
+
 def _morris_step(
     values: np.ndarray, samples: np.ndarray, are_labels: bool, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where each value moves to, and what scales the change to one over the whole range. `samples` are sorted."""
     if 1 < len(states := np.unique(samples)) <= _MOST_STATES:
         start = np.minimum(np.searchsorted(states, values), len(states) - 1)
-        end = (start + len(states) // 2) % len(states)
+        end = _moved(start, len(states), rng)
         return states[end], np.sign(end - start) if are_labels else (len(states) - 1) / (end - start)
     below = np.searchsorted(samples, values)
-    rank = rng.integers(below, np.maximum(np.searchsorted(samples, values, "right"), below + 1))
-    moved = samples[(rank + len(samples) // 2) % len(samples)]
-    return moved, 2 * np.sign(moved - values)
+    start = rng.integers(below, np.maximum(np.searchsorted(samples, values, "right"), below + 1))
+    end = _moved(start, len(samples), rng)
+    return samples[end], len(samples) / (end - start)
 
 
 def _morris(target: Target, samples: int | None) -> pd.DataFrame:
-    """A radial design: from each start, one factor moves through half of its probability."""
+    """A radial design: from each start, one factor moves through about half of its probability."""
     nodes, simulator = _plain_factors(target), target.simulator
     if tied := [name for name, each in target.factors.items() if each.tied]:
         raise BayesnetError(
