@@ -87,6 +87,11 @@ class Filter:
         if self.setting.method.name == "particle":
             state, health[2] = self._weighed(state, seen, label, rng)
             return state, health
+        if self.setting.learns_spreads:
+            errors = np.concatenate([g.moments(each)[1] + np.zeros((len(rows), members)) for g, rows, each in seen])
+            spreads = np.r_[*self.setting.space.spreads.values()]
+            moved, parents, health[2] = updates.with_spreads(state, predicted, data, errors, spreads, rng)
+            return self._tidied(state[:, parents], moved), health
         moved = (
             self.analyse(self.history, state)
             if self.analyse

@@ -18,6 +18,7 @@ from bayesnet.spec.nodes import Decision, Evidence, Node
 from bayesnet.spec.system import TIME
 
 FILTERS, SMOOTHERS = ("enkf", "square_root", "particle", "variational"), ("ies", "rml")
+MEMBERS_FOR_A_SPREAD = 100
 _MOST_CELLS = 300_000_000
 
 
@@ -130,6 +131,13 @@ class Setting:
     def last(self) -> int:
         """The label of the latest data."""
         return max((int(each.labels.max()) for each in self.gauges), default=0)
+
+    @cached_property
+    def learns_spreads(self) -> bool:
+        """Whether a Kalman filter also weighs its members, which takes many for each value that sets a spread."""
+        method, count = self.method, sum(each.stop - each.start for each in self.space.spreads.values())
+        is_able = method.name in ("enkf", "square_root") and not method.localise
+        return is_able and 0 < count <= method.members / MEMBERS_FOR_A_SPREAD
 
     def rows(self, label: int) -> Iterator[tuple[Gauge, np.ndarray]]:
         return ((each, each.rows_at[label]) for each in self.gauges if label in each.rows_at)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayesnet.arrays import DRAW, NUMPY, Array, Backend, Named, Values, aligned, evaluate
+from bayesnet.assimilation.spreads import setting_spreads
 from bayesnet.compiler.layout import Layout
 from bayesnet.compiler.replay import replay
 from bayesnet.compiler.solving import advance
@@ -114,6 +115,12 @@ class StateSpace:
         for key, place in self.layout.rows.items():
             rows[place] = not (isinstance(key, tuple) and key[0].endswith((".since", ".was")))
         return rows
+
+    @cached_property
+    def spreads(self) -> dict[str, slice]:
+        """The rows of each unknown or stock that sets a spread."""
+        names, rows = setting_spreads(self.spec), self.layout.rows
+        return {name: rows[key] for name in sorted(names) for key in (name, (name, 0)) if key in rows}
 
     def _shocks(self, label: int) -> Layout:
         axes: dict = {}

@@ -3,11 +3,12 @@
 import numpy as np
 from scipy.stats import chi2
 
-from bayesnet.assimilation.setting import Setting
+from bayesnet.assimilation.setting import MEMBERS_FOR_A_SPREAD, Setting
 from bayesnet.spec.nodes import Random
 
 _TIMES_TOGETHER, _FEWEST_EFFECTIVE = 10, 30
 _MOST_SKEW = 1.0
+_MEMBERS_FOR_A_ROW = 200  # of those at one time, to learn a spread from them
 _MOST_MISFIT = 3.0  # the mean square of the standardised misses, which should be 1
 
 
@@ -30,6 +31,17 @@ def doubts(setting: Setting, health: np.ndarray) -> list[str]:
         found.append(
             f"The particle filter collapsed at time {times[effective.argmin()]:g}: {effective.min():.2g} of "
             f"{method.members:,} particles held all the weight. Do not rely on it; use more, or the method 'enkf'."
+        )
+    needed = _MEMBERS_FOR_A_ROW * rows.sum() / max(len(with_data), 1)
+    if setting.learns_spreads and (method.members < needed or effective.min() < _FEWEST_EFFECTIVE):
+        found.append(
+            f"Too few members carry the weight in learning '{min(setting.space.spreads)}', so it is less certain than "
+            f"it looks. Use {max(needed, 2 * method.members):,.0f} or more, and check the data for outliers."
+        )
+    if setting.space.spreads and not setting.learns_spreads and method.name != "particle":
+        found.append(
+            f"'{min(setting.space.spreads)}' sets a spread, which these settings cannot learn. Use fit, or the method "
+            f"'enkf' with no localising and {MEMBERS_FOR_A_SPREAD} members or more for each such value."
         )
     if replaced.any():
         found.append(

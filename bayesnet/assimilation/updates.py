@@ -4,6 +4,7 @@ Data come divided by their errors' sd, so nothing here depends on their units.
 """
 
 import numpy as np
+from scipy.linalg import orth
 
 from bayesnet.weights import effective_size, normalised, systematic
 
@@ -40,6 +41,64 @@ def square_root(state: np.ndarray, predicted: np.ndarray, data: np.ndarray) -> n
     return state + anomalies(state) @ axes @ (axes.mT @ (spread.mT @ miss) / root**2 + (1 / root - 1) * axes.mT)
 
 
+def _variances(squares: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Each member's expected square, by a gamma regression on the orthonormal rows of `basis`."""
+    squares = squares + 1e-9 * squares.mean() + 1e-300
+    fitted = np.exp(basis @ np.log(squares) @ basis)
+    for _ in range(2):
+        fitted *= (squares / fitted).mean()
+        fitted *= np.exp(np.clip(basis @ (squares / fitted - 1) @ basis, -1, 1))
+    return fitted
+
+
+def _given_spreads(
+    state: np.ndarray, predicted: np.ndarray, datum: float, errors: np.ndarray, spreads: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each member's Kalman update by one row, given its own spreads; and the log likelihood of those.
+
+    The moments given the spreads come from regressions over the ensemble.
+    """
+    scores = anomalies(state[spreads]) / (state[spreads].std(axis=1, keepdims=True) + 1e-300)
+    lines = np.vstack([np.ones(len(predicted)), scores.clip(-3, 3)])
+    basis = orth(np.vstack([lines, lines[1:] ** 2]).T, 1e-8).T
+    mean = basis @ predicted @ basis
+    offset, miss = predicted - mean, datum - mean
+    own, error = _variances(offset**2, basis), _variances(errors, basis)
+    total = own + error
+    change = own / total * miss + (np.sqrt(error / total) - 1) * offset
+    slopes = (state - state @ basis.T @ basis) / own**0.5 @ np.linalg.pinv(lines * offset / own**0.5, 1e-8)
+    slopes[spreads] = 0
+    return state + slopes @ (lines * change), -(miss**2 / total + np.log(total)) / 2
+
+
+def with_spreads(
+    state: np.ndarray,
+    predicted: np.ndarray,
+    data: np.ndarray,
+    errors: np.ndarray,
+    spreads: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """A particle filter for the rows `spreads`, and a Kalman filter for the rest. `errors` are each member's variances.
+
+    Rows go in one at a time (Anderson 2003), so that many do not put all the weight on a few members. Also gives the
+    member that each new one comes from, and the fewest that were effective.
+    """
+    size, members = state.shape
+    parents, log_weights, fewest = np.arange(members), np.zeros(members), float(members)
+    state, errors = np.vstack([state, predicted]), errors + 1e-18 * predicted.var(axis=1, keepdims=True) + 1e-300
+    for datum in data[::-1]:
+        state, own = _given_spreads(state[:-1], state[-1], datum, errors[-1], spreads)
+        errors, log_weights = errors[:-1], log_weights + own
+        if len(state) == size or effective_size(log_weights) < members / 2:
+            chosen, effective = resampled(log_weights, rng)
+            copies = 1 - len(np.unique(chosen)) / members
+            parted = jittered(np.vstack([state, errors])[:, chosen], rng, copies**0.5 / 2)
+            state, errors = np.split(parted, [len(state)])
+            parents, log_weights, fewest = parents[chosen], np.zeros(members), min(fewest, effective)
+    return state, parents, fewest
+
+
 def rotated(state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """With the same mean and covariance. It stops a small ensemble from bunching around one outlier."""
     if (members := state.shape[-1]) > _MOST_MEMBERS_ROTATED:
@@ -63,11 +122,11 @@ def resampled(log_weights: np.ndarray, rng: np.random.Generator) -> tuple[np.nda
     return rng.permutation(systematic(normalised(log_weights), rng)), float(effective_size(log_weights))
 
 
-def jittered(state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def jittered(state: np.ndarray, rng: np.random.Generator, widest: float = 0.5) -> np.ndarray:
     """Part the copies, keeping the mean and covariance (Liu and West 2001); of the logs, where all are positive."""
     (rows, members), is_positive = state.shape, (state > 0).all(axis=1, keepdims=True)
     values = np.where(is_positive, np.log(np.where(is_positive, state, 1)), state)
-    width = min((4 / (members * (rows + 2))) ** (1 / (rows + 4)), 0.5)
+    width = min((4 / (members * (rows + 2))) ** (1 / (rows + 4)), widest)
     spread = anomalies(values)
     scale = spread.std(axis=1, keepdims=True) + 1e-300
     axes, sizes, _ = np.linalg.svd(spread / scale, full_matrices=False)
