@@ -287,6 +287,7 @@ class Diagram:
         Runs that are missing are made first, as in `emulate`.
         """
         with waiting("Calibrating", shown=progress):
+            from bayesnet.campaign.reach import short_runs
             from bayesnet.fit import Fit
             from bayesnet.inference.calibration import calibrate
             from bayesnet.inference.chains import Request
@@ -297,7 +298,9 @@ class Diagram:
                 raise BayesnetError(f"unknown sampler '{sampler}'; {suggestion(sampler, ROUTES)}")
             request = Request(whole_number("chains", chains, 1), whole_number("draws", draws, 20), sampler)
             used = self._evidence(observations)
-            fit = Fit(calibrate(self._emulated(Pool(workers, scheduler)), used, request, seed))
+            calibration = calibrate(self._emulated(Pool(workers, scheduler)), used, request, seed)
+            calibration.warnings += short_runs(calibration.model, calibration.posterior, seed)
+            fit = Fit(calibration)
         announce(fit.warnings)
         return fit
 

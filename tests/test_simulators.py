@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import qmc
+from scipy.stats import norm, qmc
 
 import bayesnet as bn
 from bayesnet.simulation import designs, results
@@ -93,6 +93,30 @@ def test_ranges_cover_the_priors_the_data_and_the_options(load):
     assert set(runs["size"]) == {1, 2, 5}
     assert runs["count"].dtype.kind == "i"
     assert runs["y"].isna().all()
+
+
+RARE = """
+chances: {w: "Normal(0, 1)"}
+decisions: {cap: {range: [2, 12]}}
+emulators: {y: {inputs: [w], output: y, %s}}
+constraints: {safe: {formula: cap > y, probability: %s}}
+losses: {cost: cap}
+"""
+
+
+def test_a_design_reaches_the_cases_that_settle_a_rare_constraint(load):
+    code = "def run(w): return w + 0.5 * max(w - 3.6, 0) ** 3"
+    choice = load(RARE % ("python: sim.py:run, design: 40", 0.99999), sim_py=code).fit(seed=1, workers=1).decide()
+    settled = norm.ppf(0.99999)
+    assert choice.best["cap"] == pytest.approx(settled + 0.5 * (settled - 3.6) ** 3, abs=0.03)
+    assert not any("outside" in each for each in choice.warnings)
+
+
+@pytest.mark.parametrize(("probability", "is_told"), [(0.99, False), (0.99999, True)])
+def test_given_runs_that_stop_short_of_a_rare_constraint_are_told(load, probability, is_told):
+    runs = pd.DataFrame({"w": np.linspace(-3.5, 3.5, 30)}).assign(y=lambda each: each.w)
+    found = load(RARE % ("runs: runs.csv", probability), runs_csv=runs).fit(seed=1).warnings
+    assert any("'safe' turns on rare cases" in each for each in found) == is_told
 
 
 def test_those_who_run_the_simulator_themselves(load, command, tmp_path):

@@ -5,16 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayesnet.arrays import ROW, Named
+from bayesnet.campaign.reach import stressed_input, tolerated_outside
 from bayesnet.compiler.forward import Forward
 from bayesnet.compiler.posterior import Posterior
 from bayesnet.compiler.replay import Model
 from bayesnet.errors import BayesnetError
-from bayesnet.samples import Sampling
 from bayesnet.simulation.designs import Range, suits_logs
-from bayesnet.spec.nodes import Computed, Decision, Evidence, Role, Study
+from bayesnet.spec.nodes import Decision, Evidence, Study
 from bayesnet.spec.sources import Source
 
-_TAIL = 2e-4  # of the values on each side, which is less than draws a warning in prediction
 _MOST_LEVELS, _ROWS_TRIED = 12, 16
 
 
@@ -37,18 +36,11 @@ def _uses(model: Model, source: Source) -> list[Mapping[str, np.ndarray]]:
 
 def _samples(model: Model, source: Source, name: str) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each use, samples × cases of the input, and weights that let them reach far into its tails."""
-    location = model.declared[source.core(next(iter(source.outputs)))].location
-    node = Computed(
-        name=f"{source.name}'s input {name}", role=Role.SUBMODEL, location=location, expression=source.arguments[name]
-    )
-    forward, found = Forward(model, Posterior(1, 1_024), seed=0).with_nodes(node), []
-    for given in _uses(model, source):
-        rows = {key: Named(each, (ROW,)) for key, each in given.items()}
-        simulation = forward.run([node.name], rows, Sampling(stressed=True))
-        values = simulation.values[node.name].data
-        assert simulation.weights is not None
-        found.append((values.reshape(len(values), -1), simulation.weights))
-    return found
+    forward = Forward(model, Posterior(1, 1_024), seed=0)
+    return [
+        stressed_input(forward, source, name, {key: Named(each, (ROW,)) for key, each in given.items()})
+        for given in _uses(model, source)
+    ]
 
 
 def _quantiles(values: np.ndarray, weights: np.ndarray, levels: list[float]) -> np.ndarray:
@@ -57,8 +49,9 @@ def _quantiles(values: np.ndarray, weights: np.ndarray, levels: list[float]) -> 
 
 def _found_range(model: Model, source: Source, name: str) -> Range:
     samples = _samples(model, source, name)
+    tail = tolerated_outside(model.declared, source)[0] / 5  # on each side, so that it draws no warning
     ends = [
-        _quantiles(np.nan_to_num(values, nan=np.inf), weights, [_TAIL, 0.5, 1 - _TAIL]) for values, weights in samples
+        _quantiles(np.nan_to_num(values, nan=np.inf), weights, [tail, 0.5, 1 - tail]) for values, weights in samples
     ]
     lows, medians, highs = np.hstack(ends)
     lower, median, upper = lows.min(), np.median(medians), highs.max()

@@ -11,7 +11,7 @@ from bayesnet.compiler.replay import Model
 from bayesnet.spec.interpolation import Lookup
 from bayesnet.spec.nodes import GUIDE, Node, Random, Surface
 
-_TOLERATED_SHARE_OUTSIDE = 0.001
+TOLERATED_SHARE_OUTSIDE = 0.001
 
 
 def first_not_finite(order: Iterable[Node], values: Values, target: str | None = None) -> str | None:
@@ -61,7 +61,7 @@ class Watch:
             table = getattr(node, "expression", None)
             if isinstance(table, Lookup) and not table.outside:
                 asked = evaluate(NUMPY, table.argument, values).data
-                if np.mean((asked < table.xs[0]) | (asked > table.xs[-1])) > _TOLERATED_SHARE_OUTSIDE:
+                if np.mean((asked < table.xs[0]) | (asked > table.xs[-1])) > TOLERATED_SHARE_OUTSIDE:
                     self._beyond_tables[node.name] = (
                         f"The look-up table '{node.name}' is used beyond its points: they run from {table.xs[0]:.4g} "
                         f"to {table.xs[-1]:.4g}, and its ends were held. Add points, or set 'outside' to hold or "
@@ -83,7 +83,7 @@ class Watch:
             assert isinstance(node, Surface)
             sizes, shares, lows, highs = map(np.array, zip(*seen, strict=True))
             for column, (argument, share) in enumerate(zip(node.arguments, sizes @ shares / sizes.sum(), strict=True)):
-                if share > _TOLERATED_SHARE_OUTSIDE and argument != GUIDE:
+                if share > TOLERATED_SHARE_OUTSIDE and argument != GUIDE:
                     low, high = axes.lower[column], axes.upper[column]
                     found.append(
                         f"The emulator '{node.simulator.name}' is used outside its runs of '{argument}' {during}: "
