@@ -61,6 +61,22 @@ def test_a_mean_and_an_sd(family):
     assert [values.mean(), values.std()] == pytest.approx([0.3, 0.05], rel=1e-3)
 
 
+def test_the_moments_of_a_heavy_tail_are_met_exactly():
+    levels, alpha = np.array([0.05, 0.5, 0.95]), 1 + (1 + 1 / 9) ** 0.5
+    for definition, expected in [
+        ({"distribution": "Pareto", "mean": 10, "sd": 30}, stats.pareto(alpha, scale=10 - 10 / alpha).ppf(levels)),
+        ({"distribution": "StudentT(nu=2.2)", "mean": 0, "sd": 1}, stats.t(2.2).ppf(levels) / 11**0.5),
+        ({"distribution": "HalfStudentT(nu=2)", "mean": 2**0.5}, stats.t(2).ppf((1 + levels) / 2)),
+        ({"distribution": "LogNormal(sigma=6)", "mean": np.exp(18)}, stats.lognorm(6).ppf(levels)),
+    ]:
+        assert law_of(definition).ppf(levels) == pytest.approx(expected, rel=1e-5, abs=1e-6)
+
+
+def test_a_downstream_node_with_no_sd_cannot_be_given_one(faults):
+    text = "parameters:\n  p: {distribution: Cauchy, mean: 0, sd: 1, of: y}\nsubmodels:\n  y: 2 * p"
+    assert "tails too heavy" in faults(text)[0]
+
+
 def test_what_was_fitted_is_shown_back_and_a_poor_fit_is_told(load, command, tmp_path):
     diagram = load("parameters:\n  cost: {distribution: Normal, quantiles: {5%: 2, 50%: 3.5, 95%: 9}}")
     assert diagram.elicited["stated"].tolist() == [2, 3.5, 9]
@@ -110,6 +126,10 @@ def test_experts_are_pooled_by_weight(fit):
         ("{distribution: Normal, mean: 1, sd: -1}", "must be above 0"),
         ("LogNormal", "set it by 'mean' and 'sd' or by 'quantiles'"),
         ("{distribution: Poisson, quantiles: {0.5: 2}}", "continuous family"),
+        ("{distribution: Cauchy, mean: 0, sd: 1}", "no Cauchy has a finite sd"),
+        ("{distribution: HalfCauchy, mean: 1}", "finite mean"),
+        ("{distribution: 'StudentT(nu=2)', mean: 0, sd: 1}", "finite sd"),
+        ("{distribution: 'HalfStudentT(nu=2)', sd: 1}", "finite sd"),
     ],
 )
 def test_faults(faults, definition, words):

@@ -31,7 +31,6 @@ FROM_MOMENTS: dict[str, dict[str, str]] = {
     "Exponential": {"lam": "1 / mean"},
 }
 _NEAR_ENOUGH = 1e-3
-_SCORES = np.linspace(-7.5, 7.5, 601)
 
 
 def free_arguments(partial: Distribution) -> list[str]:
@@ -58,12 +57,6 @@ def completed(partial: Distribution, values: Sequence[float]) -> Distribution:
         for key in partial.family.arguments
     }
     return Distribution.of(partial.name, **arguments)
-
-
-def moments(law: Law) -> np.ndarray:
-    weights, values = np.exp(-(_SCORES**2) / 2), law.from_normal(_SCORES)
-    mean = np.average(values, weights=weights)
-    return np.array([mean, np.sqrt(np.average((values - mean) ** 2, weights=weights))])
 
 
 @np.errstate(all="ignore")

@@ -54,8 +54,25 @@ class Family:
     placed_by: tuple[str | None, str] | None = None  # location and scale, for writing it non-centred
 
 
-def _log_normal(mu: Array, sigma: Array) -> Law:
-    return Mapped(laws.Normal(mu, sigma), np.exp, lambda x: np.log(np.maximum(x, 0)), lambda x: -np.log(x))
+class _LogNormal(Mapped):
+    base: laws.Normal
+
+    def __init__(self, mu: Array, sigma: Array) -> None:
+        super().__init__(laws.Normal(mu, sigma), np.exp, lambda x: np.log(np.maximum(x, 0)), lambda x: -np.log(x))
+
+    def moments(self) -> np.ndarray:
+        return np.exp(self.base.mu + self.base.sigma**2 / 2) * np.array([1, np.sqrt(np.expm1(self.base.sigma**2))])
+
+
+class _HalfStudentT(Truncated):
+    def __init__(self, nu: Array, sigma: Array) -> None:
+        super().__init__(Scipy("t", nu, scale=sigma), 0.0, np.inf)
+        self._nu, self._sigma = np.asarray(nu), sigma
+
+    def moments(self) -> np.ndarray:
+        nu, sigma = self._nu, self._sigma
+        mean = np.where(nu > 1, 2 * sigma**2 * nu / (nu - 1) * np.exp(self.base.logpdf(0.0)), np.inf)
+        return np.array([mean, np.where(nu > 2, np.sqrt(sigma**2 * nu / (nu - 2) - mean**2), np.inf)])
 
 
 def _logit_normal(mu: Array, sigma: Array) -> Law:
@@ -168,10 +185,10 @@ FAMILIES: dict[str, Family] = {
         {"beta": POSITIVE}, lambda beta: Scipy("halfcauchy", scale=beta), _ABOVE_ZERO, placed_by=(None, "beta")
     ),
     "HalfStudentT": Family(
-        {"nu": POSITIVE, "sigma": POSITIVE}, lambda nu, sigma: Truncated(Scipy("t", nu, scale=sigma), 0.0, np.inf),
-        _ABOVE_ZERO, {"sigma": 1}, _LAM, placed_by=(None, "sigma"),
+        {"nu": POSITIVE, "sigma": POSITIVE}, _HalfStudentT, _ABOVE_ZERO, {"sigma": 1}, _LAM,
+        placed_by=(None, "sigma"),
     ),
-    "LogNormal": Family(_MU_SIGMA, _log_normal, _ABOVE_ZERO, _STANDARD, _TAU),
+    "LogNormal": Family(_MU_SIGMA, _LogNormal, _ABOVE_ZERO, _STANDARD, _TAU),
     "Exponential": Family(
         {"lam": POSITIVE}, lambda lam: Scipy("expon", scale=1 / lam), _ABOVE_ZERO, {"lam": 1},
         [Alternative({"scale": POSITIVE}, {"lam": "1 / scale"})],
@@ -199,7 +216,7 @@ FAMILIES: dict[str, Family] = {
         alternatives=_GAMMA_MOMENTS,
     ),
     "HurdleLogNormal": Family(
-        _PSI | _MU_SIGMA, lambda psi, mu, sigma: ExtraZeros(psi, _log_normal(mu, sigma)), _ABOVE_ZERO, _STANDARD, _TAU
+        _PSI | _MU_SIGMA, lambda psi, mu, sigma: ExtraZeros(psi, _LogNormal(mu, sigma)), _ABOVE_ZERO, _STANDARD, _TAU
     ),
     # Between limits
     "Uniform": Family(

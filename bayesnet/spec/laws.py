@@ -9,6 +9,7 @@ import numpy as np
 from bayesnet.arrays import NUMPY, Array
 
 _FAR_TAIL = 5.0  # beyond this many standard deviations, 1 - p has too few digits
+_SCORES = np.linspace(-7.5, 7.5, 601)
 
 
 class Law:
@@ -44,6 +45,14 @@ class Law:
             return NUMPY.ndtri(np.exp(self.logcdf(x)) - tiebreak * np.exp(self.logpdf(x)))
         below = self.logcdf(x)
         return np.where(below < np.log(0.5), NUMPY.ndtri_exp(below), -NUMPY.ndtri_exp(self.logsf(x)))
+
+    def moments(self) -> np.ndarray:
+        """The mean and sd of one continuous law; NaN where its tails are too long to add up."""
+        weights, values = np.exp(-(_SCORES**2) / 2), self.from_normal(_SCORES)
+        mean = np.average(values, weights=weights)
+        squares = weights * (values - mean) ** 2
+        is_whole = squares[[0, -1]].sum() <= 1e-7 * squares.sum()
+        return np.where(is_whole, [mean, np.sqrt(squares.sum() / weights.sum())], np.nan)
 
 
 def _invert(excess: Callable[[Array], Array], discrete: bool) -> Array:
@@ -92,12 +101,22 @@ class Scipy(Law):
     def isf(self, p: Array) -> Array:
         return self.call("isf", p)
 
+    def moments(self) -> np.ndarray:
+        # SciPy's closed forms know which moments exist, but lose their digits where a law is narrow.
+        summed = super().moments()
+        return summed if np.isfinite(summed).all() else self._closed_moments()
+
+    def _closed_moments(self) -> np.ndarray:
+        mean, variance = self._family.stats(*self._shapes, **self._placement)
+        return np.array([mean, np.sqrt(variance)])
+
 
 class Bisected(Scipy):
     """For families whose quantiles SciPy finds one at a time."""
 
     ppf = Law.ppf
     isf = Law.isf
+    moments = Scipy._closed_moments
 
 
 class Summed(Bisected):
@@ -238,6 +257,10 @@ class ExtraZeros(Law):
     def ppf(self, p: Array) -> Array:
         rest = (p - 1 + self.psi) / self.psi
         return np.where(rest <= 0, 0.0, self.base.ppf(np.clip(rest, 1e-300, 1 - 1e-16)))
+
+    def moments(self) -> np.ndarray:
+        mean, sd = self.base.moments()
+        return np.array([self.psi * mean, np.sqrt(self.psi * (sd**2 + (1 - self.psi) * mean**2))])
 
 
 class Censored(Law):

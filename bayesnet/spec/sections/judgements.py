@@ -21,6 +21,7 @@ from bayesnet.spec.sections.correlations import mixing_of
 
 _TOLERATED_MISS = 0.15  # standard deviations
 _SAMPLES = 8_192
+_MOST_FROM_ONE_SAMPLE = 0.03  # standard deviations; a moment that one sample moves by more has not settled
 
 
 @dataclass
@@ -205,19 +206,16 @@ def _fitted(draft: Draft, spec: Spec, judgement: _Judgement, through: Callable |
         elicitation.local_spread(np.array(keys), stated) if are_quantiles else np.full(len(keys), abs(stated[-1]) or 1)
     )
 
+    def of_samples(samples: np.ndarray) -> np.ndarray:
+        if are_quantiles:
+            return np.quantile(samples, np.array(keys, dtype=float))
+        return np.array([samples.std() if key == "sd" else samples.mean() for key in keys])
+
+    @np.errstate(all="ignore")
     def reached(law: Law) -> np.ndarray:
         if through:
-            samples = through(law.from_normal)
-            return (
-                np.quantile(samples, np.array(keys, dtype=float))
-                if are_quantiles
-                else np.array([getattr(samples, {"sd": "std"}.get(str(k), "mean"))() for k in keys])
-            )
-        return (
-            law.ppf(np.array(keys))
-            if are_quantiles
-            else elicitation.moments(law)[[("mean", "sd").index(str(k)) for k in keys]]
-        )
+            return of_samples(through(law.from_normal))
+        return law.ppf(np.array(keys)) if are_quantiles else law.moments()[[int(key == "sd") for key in keys]]
 
     about = (
         np.median(stated) + np.median(spread) * np.array([-0.5, 0, 0.5])
@@ -230,9 +228,19 @@ def _fitted(draft: Draft, spec: Spec, judgement: _Judgement, through: Callable |
     fitted = elicitation.fit_arguments(
         partial, spec.fixed_values, lambda law: (reached(law) - stated) / spread, about[1], width
     )
+    if fitted is None and not are_quantiles:
+        raise place.fault(f"no {partial.text} has a finite {keys[-1]}; give 'quantiles', or choose another family")
     if fitted is None:
         raise place.fault(f"no {partial.name} comes near these figures; choose another family")
     found = reached(fitted.law(spec.fixed_values))
+    if through and not are_quantiles:
+        samples = through(fitted.law(spec.fixed_values).from_normal)
+        others = np.delete(samples, abs(samples - samples.mean()).argmax())
+        if (abs(of_samples(others) - found) > _MOST_FROM_ONE_SAMPLE * spread).any():
+            raise place.fault(
+                f"the downstream node has tails too heavy for its {keys[-1]} to be found, if it has one; "
+                "give 'quantiles'"
+            )
     for key, wanted, got in zip(keys, stated.tolist(), found.tolist(), strict=True):
         figure = f"{100 * key:g}%" if isinstance(key, float) else key
         figure += f" of {draft.declared[str(entry.node)]['of'].value}" if through else ""
