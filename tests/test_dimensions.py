@@ -233,6 +233,20 @@ def test_thirty_sites_are_chosen_for_apart_and_ranked_by_information(fit):
     assert probe.value == pytest.approx(2 * worth_of_knowing(means[13] - prices[13], 0.5**0.5), abs=4 * probe.se)
 
 
+def test_a_study_at_one_label_is_only_its_arms_there(fit):
+    fitted = fit("""
+        coords: {site: [a, b, c]}
+        parameters: {gain: {distribution: "Normal(0, 1)", dims: site}}
+        decisions: {act: {options: [0, 1], dims: site}}
+        utilities: {total: sum(act * gain)}
+        studies: {survey: {of: gain, noise: 1, at: {site: [a, b]}, cost: {each: 0.01}}}
+        """)
+    for site in "bc":
+        found = fitted.value_of_information(f"survey[{site}]")
+        assert found.value == pytest.approx(worth_of_knowing(0, 0.5**0.5), abs=4 * found.se)
+        assert found.cost == 0.01
+
+
 def test_a_budget_across_sites_is_met_as_well_as_can_be(fit):
     text, means, prices = sites(12, "constraints:\n          budget: sum(price * clean) <= 9")
     plans = np.array(list(product((0, 1), repeat=12)))

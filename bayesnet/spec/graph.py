@@ -136,7 +136,7 @@ class Spec:
                 raise BayesnetError(f"'{text.strip()}' is not a label of '{whole}'; {suggestion(label, labels)}")
             positions[having[0]] = self.coords[having[0]].find(label) or 0
         if isinstance(node, Study):
-            return replace(node, at={**node.at, **{dim: np.full(node.arms, at) for dim, at in positions.items()}})
+            return node.placed_at(positions)
         axes = {dim: self.coords[dim] for dim in positions}
         pick = Along(name, "at", Formula.of_name(whole), axes=axes, positions=tuple(positions.values()))
         return Computed(

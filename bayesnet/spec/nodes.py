@@ -1,7 +1,7 @@
 """The checked nodes of a diagram. A node's class says how it is computed, and its role what it means."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 
@@ -409,6 +409,19 @@ class Study(Rowed, Distributed):
     @property
     def cost(self) -> float:
         return self.fixed_cost + self.cost_each * self.size * self.arms
+
+    def placed_at(self, positions: Mapping[str, int]) -> "Study":
+        """Its arms at these labels. With none there, its arms are moved, less those that repeat another place's."""
+        places = list(zip(*(self.at[dim] for dim in positions), strict=True))
+        others = [*self.given.values(), *(each for dim, each in self.at.items() if dim not in positions)]
+        designs = [tuple(each[arm] for each in others) for arm in range(self.arms)]
+        kept = [arm for arm, place in enumerate(places) if place == tuple(positions.values())] or [
+            arm for arm, design in enumerate(designs) if places[arm] == places[designs.index(design)]
+        ]
+        at = {**self.at, **{dim: np.full(self.arms, each) for dim, each in positions.items()}}
+        return replace(
+            self, given={k: each[kept] for k, each in self.given.items()}, at={k: each[kept] for k, each in at.items()}
+        )
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:
