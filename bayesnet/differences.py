@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayesnet import briefs
 from bayesnet.errors import BayesnetError, listing
 from bayesnet.files import PathLike
 from bayesnet.inference import groups, storage
@@ -18,6 +19,7 @@ from bayesnet.progress import waiting
 from bayesnet.results import Result
 
 _LONGEST_SHOWN = 8
+_SAMPLING = ("seed", "chains", "draws")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -45,12 +47,14 @@ class Difference(Result):
         )
         changed, known = self.decisions[self.decisions["changed"]], self.decisions.dropna(subset=["before", "after"])
         for name, row in changed.iterrows():
-            text += (
-                f" Under {name}, the choice went from {row.before} to {row.after}"
-                + ", though these are a tie" * row.tied
-                + "."
-            )
-        return text + " The decision did not." * bool(count and len(known) and changed.empty)
+            what = f"the choice went from {row.before} to {row.after}"
+            if row.before == row.after:
+                what = "the choice changed at a later stage or at some label"
+            text += f" Under {name}, {what}" + ", though these are a tie" * row.tied + "."
+        text += " The decision did not." * bool(count and len(known) and changed.empty)
+        for name, row in known[~known["changed"] & (known["before"] != known["after"])].iterrows():
+            text += f" Under {name}, {row.before} and {row.after} count as the same."
+        return text
 
 
 def _shown(value: Any) -> str:
@@ -124,15 +128,16 @@ def diff(first: PathLike, second: PathLike) -> Difference:
     for title, key in (("file", "inputs"), ("file", "code"), ("version of", "versions")):
         short = [{name: each[:12] for name, each in record.get(key, {}).items()} for record in (old, new)]
         changes += [(f"{title} {name}", a, b) for name, a, b in _changes("", *short) if key in old and key in new]
-    for key in ("seed", "chains", "draws"):
+    for key in _SAMPLING:
         changes += _changes(key, old[key], new[key])
     for title, key in (("observations fitted", "observations"), ("samplers", "sampler")):
         changes += _changes(title, *([part[key] for part in record["parts"]] for record in (old, new)))
-    warnings, rows = list[str](), {}
+    is_resampled = bool(changes) and all(what in _SAMPLING for what, *_ in changes)
+    warnings, rows, spans = list[str](), {}, dict(briefs.spans_of(new["spec"]))
     before, after = (_decisions(path, record, warnings) for path, record in zip(paths, (old, new), strict=True))
     for name in before | after:
         a, b = before.get(name, {}), after.get(name, {})
-        is_changed = "choice" in a and "choice" in b and (a["choice"], a["values"]) != (b["choice"], b["values"])
+        is_changed = "choice" in a and "choice" in b and briefs.differ(a, b, spans, is_resampled)
         changes += _changes(f"under {name}, the choice", a.get("values", {}), b.get("values", {}))
         changes += (
             _changes(f"under {name}, the policy", a.get("rules"), b.get("rules"))

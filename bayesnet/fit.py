@@ -325,9 +325,12 @@ class Fit:
         return self._workings.shown(explore(self._forward, samples, outcomes, policies, scheduler, self.seed))
 
     @waiting("Taking in the new rows")
-    def update(self, data: Mapping[str, Any]) -> refitting.Update:
-        """A new fit with more rows for some observations, and whether the decisions change. Rows count only once."""
-        return refitting.update(self, self._workings, data)
+    def update(self, data: Mapping[str, Any], *, whole: bool | None = None) -> refitting.Update:
+        """A new fit with more rows for some observations, and whether the decisions change. Rows count only once.
+
+        `whole` says whether the tables hold the old rows too, where that is not plain.
+        """
+        return refitting.update(self, self._workings, data, whole)
 
     @waiting("Comparing scenarios")
     def scenarios(self, names: Sequence[str] | None = None, *, predict: Sequence[str] | str = ()) -> Scenarios:

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesnet import prediction
+from bayesnet.briefs import same_rules
 from bayesnet.compiler.replay import Model
+from bayesnet.decision.choice import Choice
 from bayesnet.diagram import Diagram
 from bayesnet.errors import BayesnetError, BayesnetWarning, listing
 from bayesnet.inference.updating import reweighed
@@ -42,9 +44,13 @@ class Update(Result):
         return " ".join([*self.notes, *[verdict] * bool(len(self.table))])
 
 
-def update(base: "Fit", workings: Workings, rows: Mapping[str, Any]) -> Update:
+def _differ(old: Choice, new: Choice) -> bool:
+    return old.in_full != new.in_full or not same_rules(old.in_brief["rules"], new.in_brief["rules"])
+
+
+def update(base: "Fit", workings: Workings, rows: Mapping[str, Any], whole: bool | None) -> Update:
     model = workings.calibration.model
-    spec, counts, notes = with_rows(model.declared, rows)
+    spec, counts, notes = with_rows(model.declared, rows, whole)
     if unused := [name for name in rows if name not in base.request["observations"]]:
         raise BayesnetError(f"this fit left out '{unused[0]}'; fit again with it")
     fit, longer = base, Model.of(spec, model.surrogates)
@@ -58,7 +64,7 @@ def update(base: "Fit", workings: Workings, rows: Mapping[str, Any]) -> Update:
         pairs = {each.name: (base.decide(each.name), fit.decide(each.name)) for each in workings.decided}
     notes += ["For today's action, use a filter: see assimilate."] * workings.is_controlled
     table = pd.DataFrame(
-        [(old.in_words, new.in_words, old.in_full != new.in_full, *new.regret_for(old)) for old, new in pairs.values()],
+        [(old.in_words, new.in_words, _differ(old, new), *new.regret_for(old)) for old, new in pairs.values()],
         pd.Index(pairs, name="criterion"),
         ["before", "after", "changed", "regret", "regret_se"],
     )

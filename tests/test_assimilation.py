@@ -1,6 +1,7 @@
 """Filters, smoothers, scores and updates, against the Kalman filter."""
 
 import json
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracles import ROOT, kalman
 from scipy import stats
+from scipy.signal import lfilter
 
 import bayesnet as bn
 from bayesnet.assimilation import storage, updates
@@ -226,6 +228,35 @@ def test_a_fit_is_updated_and_says_that_the_decision_changes(fit, tmp_path, new,
         update.fit.update({"seen": {"y": new}})
 
 
+PATIENTS = "parameters: {p: 'Beta(1, 1)'}\nobservations: {cured: {likelihood: Bernoulli(p=p), data: %s}}"
+
+
+def test_rows_that_could_repeat_by_chance_are_not_dropped_on_a_guess(fit, command, tmp_path):
+    first = fit(PATIENTS % [0, 1, 0, 0, 0])
+    for batch in ([1, 0, 0, 1, 0, 0, 0, 1], [0, 1, 0, 0, 0], [0, 1, 0, 0, 0, 1, 1, 0]):
+        with pytest.raises(bn.BayesnetError, match="whole=False or --no-whole"):
+            first.update({"cured": batch})
+    assert "3 new rows" in first.update({"cured": batch}, whole=True).headline
+    with pytest.raises(bn.BayesnetError, match="lacks 3 of the rows"):
+        first.update({"cured": [0, 1]}, whole=True)
+    first.save(saved := tmp_path / "fit.nc")
+    (tmp_path / "batch.csv").write_text(first.diagram.spec.document.data["observations"]["cured"]["column"] + "\n1\n0")
+    assert "2 new rows" in command("update", saved, "--data", f"cured={tmp_path / 'batch.csv'}", "--no-whole")[1]
+    assert float(bn.open_fit(saved).predict("p").mean()) == pytest.approx(3 / 9, abs=0.02)
+    many = [0, 1, 1, 0, 1, 0, 0, 0] * 4
+    assert "2 new rows" in fit(PATIENTS % many).update({"cured": [*many, 1, 0]}).headline
+
+
+def test_each_file_of_an_update_joins_the_provenance(fit, tmp_path):
+    fitted, today, digests = fit(MEAN), tmp_path / "today.csv", []
+    for value in (0.3, 0.4):
+        today.write_text(f"y\n{value}")
+        digests.append(sha256(today.read_bytes()).hexdigest())
+        fitted = bn.open_fit(fitted.update({"seen": today}).fit.save(tmp_path / "fit.nc"))
+    assert list(fitted.provenance["inputs"]) == ["spec.yaml", "today.csv", "today.csv (2)"]
+    assert list(fitted.provenance["inputs"].values())[1:] == digests
+
+
 def test_what_a_filter_cannot_follow_is_refused(load):
     with pytest.raises(bn.BayesnetError, match="no 'dynamics'"):
         load(MEAN).assimilate()
@@ -242,3 +273,37 @@ def test_the_command(tmp_path, command):
     assert (code, len(list(tmp_path.glob("p_*.png")))) == (0, 4), text
     found = json.loads(command("assimilate", tmp_path / "state.nc", "--forecast", "m.x", "--json")[1])
     assert (found["states"]["now"], len(found["forecast"]["table"])) == (10, 5)
+
+
+@pytest.mark.parametrize("learned", ["stock", "rows", "factor"])
+def test_the_default_filter_learns_a_noise(learned):
+    rng, grid = np.random.default_rng(0), np.linspace(0.1, 0.7, 61)
+    data = lfilter([0.3], [1, -0.9], rng.normal(size=80)) + rng.normal(0, 0.3, 80)
+    stock, rows = (0.3, grid) if learned == "rows" else (grid, 0.3)
+    mean, variance, log_weights = 0, 4, -(grid**2) / 2
+    for each in data:
+        total = variance + rows**2
+        log_weights = log_weights + stats.norm.logpdf(each, mean, total**0.5)
+        mean, variance = 0.9 * (mean + variance / total * (each - mean)), 0.81 * variance * rows**2 / total + stock**2
+    weights = np.exp(log_weights - log_weights.max())
+    centre, sd = np.average(grid, weights=weights), np.cov(grid, aweights=weights, ddof=0) ** 0.5
+
+    own = {"stock": {"noise": "s"}, "rows": {"noise": 0.3}, "factor": {"next": "0.9 * x + s * gust"}}[learned]
+    stocks = {"x": {"initial": "first", "next": "0.9 * x"} | own}
+    seen = {"of": "m.x", "data": {"t": list(range(80)), "y": data.tolist()}, "column": "y", "at": {"time": "t"}}
+    diagram = bn.Diagram.from_dict(
+        {
+            "parameters": {"first": "Normal(0, 2)", "s": "HalfNormal(1)"},
+            "chances": {"gust": {"distribution": "Normal(0, 1)", "dims": "time"}},
+            "dynamics": {"m": {"time": {"start": 0, "stop": 80, "step": 1}, "method": "discrete", "stocks": stocks}},
+            "observations": {"o": seen | {"noise": "s" if learned == "rows" else 0.3}},
+        }
+    )
+    result = diagram.assimilate(seed=1)
+    assert result.table.loc["s", "mean"] == pytest.approx(centre, abs=sd / 2)
+    assert result.table.loc["s", "sd"] == pytest.approx(sd, rel=0.25)
+    assert float(result.forecast("m.x").sel(time=80).std()) == pytest.approx(
+        np.average(variance, weights=weights) ** 0.5, rel=0.08
+    )
+    assert not result.warnings
+    assert "'s' sets a spread" in diagram.assimilate(members=50, seed=1).warnings[0]

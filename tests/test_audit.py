@@ -63,6 +63,36 @@ def test_diff_says_what_changed_and_whether_the_decision_did(load, command, tmp_
     assert "went from stock = 10 to stock = 12" in command("diff", first, other)[1]
 
 
+LATER = """
+constants: {price: 0}
+parameters: {x: "Normal(1, 5)"}
+chances: {signal: "Normal(x, 2)"}
+observations: {seen: {of: x, noise: 9, data: [1]}}
+decisions: {enter: [0, 1], go: {options: [0, 1], observes: [signal]}}
+utilities: {gain: enter * go * (x - price) - 0.1 * enter}
+"""
+ON_A_RANGE = """
+constants: {price: 0}
+parameters: {x: "Normal(10, 2)"}
+observations: {seen: {of: x, noise: 2, data: [9, 11, 12]}}
+decisions: {guess: {range: [0, 30]}}
+losses: {miss: "absolute_loss(guess, x - price)"}
+"""
+
+
+@pytest.mark.parametrize("text", [LATER, ON_A_RANGE], ids=["later", "range"])
+def test_diff_tells_a_moved_threshold_or_value_from_noise(load, tmp_path, text):
+    first = load(text).fit(seed=1).save(tmp_path / "a.nc")
+    for price, seed, is_changed in [(0, 2, False), (1e-4, 2, False), (1, 1, True), (4, 2, True)]:
+        other = load(text.replace("price: 0", f"price: {price}")).fit(seed=seed).save(tmp_path / "b.nc")
+        found = bn.diff(first, other)
+        assert (found.decision_changed, "did not" in found.headline) == (is_changed, not is_changed)
+
+
+def test_an_update_that_moves_a_later_threshold_changes_the_decision(fit):
+    assert fit(LATER).update({"seen": [20, 30, 25]}).changed == ["gain"]
+
+
 @pytest.mark.parametrize(
     ("theirs", "ours", "words"),
     [
@@ -74,6 +104,14 @@ def test_diff_says_what_changed_and_whether_the_decision_did(load, command, tmp_
         ("°C", "K", "zero of each scale"),
         ("%", "1", "multiply it by 0.01"),
         ("cases per 1,000 people", "cases / people", "multiply it by 0.001"),
+        ("£000", "£", "multiply it by 1000"),
+        ("GBP ’000s", "£m", "multiply it by 0.001"),
+        ("mEUR", "EUR", "multiply it by 1000000"),
+        ("MSEK", "kSEK", "multiply it by 1000"),
+        ("USD m", "USD k", "multiply it by 1000"),
+        ("t per USD million", "t/$000", "multiply it by 0.001"),
+        ("USD m^-2", "USD/km2", "multiply it by 1000000"),
+        ("cases per 100 000", "cases per 1k", "multiply it by 0.01"),
     ],
 )
 def test_a_link_in_other_units_is_refused_with_the_factor(faults, theirs, ours, words):

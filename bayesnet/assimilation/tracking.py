@@ -233,7 +233,11 @@ class Assimilation(Result):
 
     @waiting("Taking in the new rows")
     def update(
-        self, data: Mapping[str, Any] | None = None, *, actions: Mapping[str, Any] | None = None
+        self,
+        data: Mapping[str, Any] | None = None,
+        *,
+        actions: Mapping[str, Any] | None = None,
+        whole: bool | None = None,
     ) -> "Assimilation":
         """With new rows for some observations, and the decisions that were really taken. This one stays as it is."""
         for name in (
@@ -242,7 +246,7 @@ class Assimilation(Result):
             raise BayesnetError(
                 f"say when '{name}' was that, as in {{{self.now:g}: VALUE}}, or {name}={self.now:g}:VALUE"
             )
-        spec, new, notes = with_rows(self._space.spec, data or {})
+        spec, new, notes = with_rows(self._space.spec, data or {}, whole)
         space = StateSpace(spec)
         setting = Setting(space, self.setting.method, taken_so_far(space, actions, self.setting.taken))
         changes = [int(each.labels[-new[each.node.name] :].min()) for each in setting.gauges if new.get(each.node.name)]
@@ -273,13 +277,14 @@ class Assimilation(Result):
         data: Mapping[str, Any] | None = None,
         *,
         actions: Mapping[str, Any] | None = None,
+        whole: bool | None = None,
         time: float | None = None,
         criterion: str | None = None,
         horizon: int = 30,
         discount: float = 0.0,
     ) -> Action:
         """Take in today's rows, plan to the horizon over the ensemble, and give today's action."""
-        state = self.update(data, actions=actions) if data or actions else self
+        state = self.update(data, actions=actions, whole=whole) if data or actions else self
         if (label := state.setting.last if time is None else self._label(time)) < state.setting.last:
             raise BayesnetError(f"the data reach time {state.now:g}, so {time:g} is in the past")
         planner = state._planner(criterion, horizon, discount)

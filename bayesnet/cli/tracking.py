@@ -1,6 +1,6 @@
 """The commands for decisions that repeat as data arrive."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -74,13 +74,13 @@ def update(arguments: Namespace) -> None:
     if not _is_saved(saved):
         if arguments.action or arguments.time is not None:
             raise bn.BayesnetError(f"--action and --time are for a saved filter, and {saved} is not one")
-        found = bn.open_fit(saved).update(rows)
+        found = bn.open_fit(saved).update(rows, whole=arguments.whole)
         kept = found.fit
     elif not (refusal := (state := bn.open_filter(saved)).why_not_act) or asked:
-        found = state.act(rows, actions=_actions(arguments.action), **asked)
+        found = state.act(rows, actions=_actions(arguments.action), whole=arguments.whole, **asked)
         kept = found.state
     else:
-        found = kept = state.update(rows, actions=_actions(arguments.action))
+        found = kept = state.update(rows, actions=_actions(arguments.action), whole=arguments.whole)
         found.notes.append(f"No action is given: {refusal}.")
     kept.save(arguments.out or saved)
     views.results({"update": found}, arguments)
@@ -128,6 +128,7 @@ def add_commands(add: Callable[..., ArgumentParser], add_plain: Callable[..., Ar
     steering.add_argument("--by", default="schedule", help="schedule, or spread for a rule that responds to it")
     updating.add_argument("saved", type=Path, metavar="FILE.nc")
     updating.add_argument("--data", action="append", default=[], metavar="OBSERVATION=FILE")
+    updating.add_argument("--whole", action=BooleanOptionalAction, help="whether the files hold the old rows too")
     updating.add_argument("--time", type=float, help="to act at (default: that of the latest rows)")
     updating.add_argument("--out", type=Path, metavar="FILE.nc", help="default: in its place")
     updating.set_defaults(plot=None)

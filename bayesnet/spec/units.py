@@ -29,12 +29,18 @@ _MULTIPLES = {
     "k": 1e3,
     "thousand": 1e3,
     "m": 1e6,
+    "mm": 1e6,
+    "mn": 1e6,
     "million": 1e6,
     "b": 1e9,
     "bn": 1e9,
     "billion": 1e9,
+    "tn": 1e12,
     "trillion": 1e12,
 }
+_CODES = "USD|EUR|GBP|JPY|CHF|SEK|NOK|DKK|PLN|CAD|AUD|NZD|CNY|INR|BRL|ZAR"
+_MONEY = r"[$€£¥]|(?<![A-Z])(?!BTU)[A-Z]{3}(?![A-Z])" + f"|{_CODES}"  # only the codes may touch capitals, as in MEUR
+_MULTIPLE = f"(?i:{'|'.join(_MULTIPLES)})"
 
 
 class Mismatch(Exception):
@@ -50,20 +56,28 @@ def _registry() -> Any:
     return pint.UnitRegistry()
 
 
-@cache
-def _quantity(text: str) -> Any:
-    """Money and other words that pint does not know each count as a dimension of their own."""
-    registry, money = _registry(), "[$€£¥]"
-    text = re.sub(
-        rf"({money})(k|m|bn|b)\b|\b(k|m|bn)({money})",
-        lambda m: f" {_MULTIPLES[(m[2] or m[3]).lower()]} {m[1] or m[4]} ",
-        text,
-        flags=re.I,
-    )
+def _in_figures(text: str) -> str:
+    """With each multiple as a number, ahead of its currency so that `per` divides by both."""
+    text = re.sub(r"(?<=\d)[, '’](?=\d{3}(?!\d))", "", text)
+    text = re.sub(r"(?<![\d.])[,'’]?((?:000)+)s?\b", r" 1\1 ", text)  # as in £000
+    text = re.sub(r"(?<=\d)k\b", "000", text)
     text = re.sub(
         r"\b(thousand|million|billion|trillion)s?\b", lambda m: f" {_MULTIPLES[m[1].lower()]} ", text, flags=re.I
     )
-    text = re.sub(money, lambda m: f" {_CURRENCIES[m[0]]} ", re.sub(r"(?<=\d),(?=\d{3})", "", text))
+    # Beside money, m is a million, unless it has a power as in USD m^-2.
+    text = re.sub(
+        rf"(?<![^\W\d])({_MONEY}) ?({_MULTIPLE})\b(?!\s*(?:\^|\*\*|⁻|-\d))|\b({_MULTIPLE}) ?({_MONEY})(?![^\W\d])",
+        lambda m: f" {_MULTIPLES[(m[2] or m[3]).lower()]} {m[1] or m[4]} ",
+        re.sub(r"US\$", "$", text),
+    )
+    text = re.sub("[$€£¥]", lambda m: f" {_CURRENCIES[m[0]]} ", text)
+    return re.sub(r"\b([A-Z]{3})\s+(\d[\d.]*)(?!\w)", r"\2 \1", text)
+
+
+@cache
+def _quantity(text: str) -> Any:
+    """Money and other words that pint does not know each count as a dimension of their own."""
+    registry, text = _registry(), _in_figures(text)
     text = re.sub(
         r"(?<=[a-zA-Z]{2})([23])\b|(?<=\bm)([23])\b",
         lambda m: f"**{m[0]}",
@@ -97,7 +111,8 @@ def require_alike(found: Unit, wanted: Unit, what: str, other: str) -> None:
         ratio = _registry().Quantity(1.0)
         for text, power in _product(found, wanted, -1).items():
             ratio = ratio * _quantity(text) ** power
-        ratio = ratio.to_base_units()
+        if not (ratio := ratio.to_base_units()).magnitude:
+            raise ValueError("a unit of no size")
     except Exception:  # pint raises many kinds on free text
         raise Mismatch(f"{both}, and these could not be compared; write them alike", is_sure=False) from None
     if dimensions := list(ratio.dimensionality):
