@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from oracles import normal_delta
 
 import bayesnet as bn
+from bayesnet.exploration import variance
 
 LINEAR = """
 parameters: {a: "Normal(0, 1)", b: "Normal(0, 2)", idle: "Normal(0, 1)"}
@@ -112,6 +113,16 @@ def test_the_budget_where_data_tie_a_discrepancy_to_a_parameter(fit):
     known = (covariance @ weights)[0] ** 2 / covariance[0, 0] / (weights @ covariance @ weights)
     table = fitted.sensitivity("real + a", "budget")
     assert_indices(table, "share", {"parameters": known, "discrepancy real": 1 - known}, bias=0.01)
+
+
+def test_a_function_along_a_dimension_is_too_slow_for_more_rounds(fit):
+    fitted = fit("""
+        coords: {site: {start: 1, stop: 21, step: 1}}
+        parameters: {a: "Normal(0, 1)", b: "Normal(0, 1)"}
+        submodels: {level: a + b + 0 * site, place: site}
+        discrepancies: {real: {of: level, sd: 1, over: [place], lengthscale: 5}}
+    """)
+    assert len(variance._rounds(fitted._workings.target("sum(real)"), 3, None)) == 1
 
 
 def test_morris_gives_a_slope_times_the_range(fit):

@@ -14,6 +14,7 @@ from bayesnet.spec.system import series_of
 
 _WANTED_ERROR, _MOST_ROUNDS, _MOST_SHARE_OF_FEW = 0.002, 16, 0.25
 _MOST_WORK = 2e8  # values computed, over all rounds beyond the first
+_WORK_OF_A_PATH = 100  # at each label, since an unknown function is drawn at every one
 
 type Terms = Callable[[PairedWorlds, np.ndarray, Callable[[], None]], list[np.ndarray]]
 
@@ -23,7 +24,7 @@ def _rounds(target: Target, runs_in_round: int, samples: int | None) -> range:
         return range(-(-samples // SAMPLES_PER_ROUND))
     spec = target.simulator.spec
     cost = sum(
-        spec.size(node.name) + 100 * bool(spec.functions_of(node))
+        spec.size(node.name) * (1 + _WORK_OF_A_PATH * bool(spec.functions_of(node)))
         for node in spec.upstream([target.name], target.given)
     )
     cost += (
