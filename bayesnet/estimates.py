@@ -11,7 +11,7 @@ from bayesnet import prediction
 from bayesnet.arrays import NUMPY
 from bayesnet.decision import features, informed
 from bayesnet.decision.estimation import Weight, fall_in_loss, require_numbers
-from bayesnet.decision.induction import independent_samples
+from bayesnet.decision.folds import folds_for
 from bayesnet.decision.information import as_known_beforehand, summary_warnings
 from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.options import Options
@@ -83,8 +83,8 @@ def information_for_estimate(
     revealed = features.revealed(problem, names, Options(), Sampling(range(_ROUNDS)))
     y, point_loss = samples.to_numpy(), PointLoss.of(loss, settings, float(samples.std()))
     seen = np.reshape([each.values.data for each in revealed], (len(revealed), len(y)))
-    independent = independent_samples(problem, [node, *names], len(y))
-    value, se = fall_in_loss(y, seen, Batches(samples["batch"].to_numpy()), independent, point_loss, weight)
+    folds = folds_for(problem, [node, *names], Sampling(range(_ROUNDS)), Batches(samples["batch"].to_numpy()))
+    value, se = fall_in_loss(y, seen, *folds, point_loss, weight)
     return Information(
         criterion=f"the {point_loss.name} loss of {node}",
         known=None if known is None else names,

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesnet import prediction
-from bayesnet.briefs import same_rules
 from bayesnet.compiler.replay import Model
 from bayesnet.decision.choice import Choice
 from bayesnet.diagram import Diagram
@@ -45,7 +44,7 @@ class Update(Result):
 
 
 def _differ(old: Choice, new: Choice) -> bool:
-    return old.in_full != new.in_full or not same_rules(old.in_brief["rules"], new.in_brief["rules"])
+    return old.in_full != new.in_full or not old.has_rules_of(new)
 
 
 def update(base: "Fit", workings: Workings, rows: Mapping[str, Any], whole: bool | None) -> Update:

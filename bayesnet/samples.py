@@ -33,13 +33,21 @@ class Sampling:
     thin: int = 1  # simulate only about one sample in so many
     averaged: tuple[str, ...] = ()  # nodes to average out of each sample, twice over along HALF
     inner: int = 0  # outcomes in each such average
-    stressed: bool = False  # draw the noise toward its tails, and weigh the samples to make up for it
+    stressed: bool = False  # draw the noise toward its tails, or only the averaged noise, and weigh to make up for it
+    shifts: Mapping[str, np.ndarray] | None = None  # of stressed noise: for each source, directions × elements
+    widened: float = 1  # multiply the noise by this, with nothing to make up for it
     draws: tuple[int, ...] | None = None  # only the samples of these posterior draws, in rising order
     renewal: Renewal | None = None  # for a simulator that is `paired`
     checks_step: bool = True  # of any dynamics, by halving it on some of the first round
 
+    @property
+    def how_noise_is_moved(self) -> tuple:
+        shifts = hash(tuple(each.tobytes() for each in (self.shifts or {}).values()))
+        return self.inner, self.stressed, self.widened, shifts
+
 
 PLAIN = Sampling()
+ONE_SAMPLE = Sampling(thin=SAMPLES_PER_ROUND, draws=(0,))  # for what is the same in all
 
 
 def thinning(cost: float, affordable: float, most: int) -> int:
@@ -73,6 +81,9 @@ class Simulator(Protocol):
 
     def at_sites(self, name: str) -> np.ndarray | None:
         """An informed function's values in each draw, if the data saw it at the same inputs in all."""
+
+    def noise_of(self, name: str) -> np.ndarray:
+        """samples × elements: the standard normal noise behind an unknown, in the first round."""
 
     def lighter(self) -> "Simulator":
         """For a rough answer, sooner."""

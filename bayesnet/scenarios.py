@@ -65,4 +65,8 @@ class Scenarios(Result):
                 f"Under {criterion}, the choice "
                 + (f"changes in {listing(others)}." if others else "holds in every scenario.")
             )
+            base = self.choices[BASE][criterion]
+            kept = {name: each[criterion] for name, each in self.choices.items() if name not in others}
+            if moved := [name for name, each in kept.items() if not each.has_rules_of(base)]:
+                sentences.append(f"The policy after it changes in {listing(moved)}.")
         return " ".join(sentences) or f"Predictions in {len(self.choices)} scenarios."

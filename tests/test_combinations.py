@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from oracles import assert_moments, assert_within_error, matern52
 from scipy import stats
 
 import bayesnet as bn
@@ -188,3 +189,75 @@ def test_a_saved_fit_that_is_set_anew_keeps_to_its_own_observations(command, tmp
     spec = {"constants": {"c": 1}, "parameters": {"a": "Normal(0, 10)"}, "observations": seen}
     saved = bn.Diagram.from_dict(spec).fit(seed=1, observations=["good"]).save(tmp_path / "fit.nc")
     assert command("predict", saved, "a", "--set", "c=1") == command("predict", saved, "a")
+
+
+def test_a_first_option_that_is_ruled_out_keeps_its_policy_and_has_no_regret():
+    fit = fitted(
+        SIGNAL,
+        constants={"budget": 2, "toll": 0},
+        decisions={"size": [0, 1, 2], "go": {"options": [0, 1], "observes": ["s"]}},
+        utilities={"u": "size * go * (t - toll)"},
+        constraints={"c": "size <= budget"},
+        scenarios={"tight": {"budget": 1}, "dear": {"toll": 0.5}},
+    )
+    scenarios = fit.scenarios()
+    assert np.isnan(scenarios.table.loc[("u", "tight"), "regret"])
+    assert scenarios.headline.endswith("changes in tight. The policy after it changes in dear.")
+    ruled_out = scenarios.choices["tight"]["u"].table.loc[2]
+    assert_within_error(ruled_out["expected"], ruled_out["se"], np.pi**-0.5)
+
+
+def test_a_search_finds_that_only_doing_nothing_is_allowed():
+    gains = {"gain": {"distribution": "Normal(1, 2)", "dims": "g"}}
+    choice = fitted(
+        coords={"g": list(range(13))},
+        parameters={"shared": "Normal(0, 30)", **gains},
+        decisions={"fund": {"options": [0, 1], "dims": "g", "baseline": 0}},
+        utilities={"u": "sum(fund * (gain + shared))"},
+        constraints={"c": {"formula": "u >= 0", "probability": 0.9}},
+    ).decide()
+    assert (choice.expected, choice.gain_over_baseline) == (0, (0, 0))
+
+
+def test_a_rare_failure_that_needs_many_causes_at_once_is_kept_rare():
+    choice = fitted(
+        coords={"g": list(range(16))},
+        chances={"load": {"distribution": "Normal(0, 1)", "dims": "g"}},
+        decisions={"strength": [3.5, 4, 4.25, 4.5, 5]},
+        constraints={"safe": {"formula": "strength > sum(load) / 4", "probability": 0.99999}},
+        losses={"cost": "strength"},
+    ).decide()
+    assert (choice.best, choice.warnings) == ({"strength": 4.5}, [])
+    for found, se, strength in zip(
+        *choice.solution.allowed.chances, *choice.solution.allowed.errors, choice.table.index, strict=True
+    ):
+        assert_within_error(1 - found, se, stats.norm.sf(strength))
+
+
+def test_a_constraint_beyond_the_reach_of_the_posterior_draws_is_not_vouched_for():
+    def warnings_at(probability):
+        return (
+            fitted(
+                parameters={"s": "Normal(0, 10)"},
+                observations={"o": {"of": "s", "noise": 1, "data": [0]}},
+                decisions={"cap": {"range": [0, 8]}},
+                constraints={"safe": {"formula": "cap > s", "probability": probability}},
+                losses={"cost": "cap"},
+            )
+            .decide()
+            .warnings
+        )
+
+    assert "too few failures of 'safe'" in warnings_at(0.99999)[0]
+    assert not warnings_at(0.99)
+
+
+def test_a_discrepancy_over_many_length_scales_averages_out_as_it_should():
+    places = np.arange(60.0)
+    fit = fitted(
+        coords={"s": places.tolist()},
+        submodels={"position": "s"},
+        discrepancies={"r": {"of": "0 * position", "sd": 1, "over": ["position"], "lengthscale": 0.5}},
+    )
+    spread = (2 * np.square(matern52(places, 0.5)).sum()) ** 0.5 / len(places)
+    assert_moments(fit.predict("mean(r ** 2)"), 1, spread)

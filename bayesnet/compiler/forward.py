@@ -11,18 +11,19 @@ import numpy as np
 
 from bayesnet.arrays import DRAW, INNER, NUMPY, REPEAT, ROW, Named, Values, joint_dims
 from bayesnet.compiler import step_error
+from bayesnet.compiler.functions import frequencies_for
 from bayesnet.compiler.memory import Memory, lineages
-from bayesnet.compiler.noise import BLOCK, Noise, Selection, stressed_normal
+from bayesnet.compiler.noise import BLOCK, Noise, Selection
 from bayesnet.compiler.posterior import Posterior
 from bayesnet.compiler.replay import Model, replay
 from bayesnet.compiler.rows import rows_drawn, study_summaries
+from bayesnet.compiler.stress import moved_noise
 from bayesnet.compiler.watch import Watch, first_not_finite
 from bayesnet.compiler.worlds import Worlds
 from bayesnet.errors import BayesnetError
 from bayesnet.progress import track
 from bayesnet.samples import PLAIN, SAMPLE, Renewal, Sampling, Simulation
-from bayesnet.spec.dimensions import size_of
-from bayesnet.spec.nodes import Computed, Decision, Node, Random, Study
+from bayesnet.spec.nodes import Computed, Decision, Node, Process, Random, Study
 from bayesnet.threads import mapped, single_threaded
 
 _CELLS_AT_ONCE = 2**19
@@ -43,7 +44,19 @@ class Forward:
         self.noise = Noise(
             seed, posterior.size, {node.name: self.spec.axes(node.dims) for node in sources} | {arm: {} for arm in arms}
         )
-        self.memory = Memory()
+        self.memory, self.frequencies = Memory(), dict[str, int]()
+        for node in self.spec.of_type(Process, self.spec.upstream(self.spec.nodes)):
+            if self.spec.dims[node.name]:
+                self.frequencies[node.name] = frequencies_for(model, node, self._pilot(node))
+
+    def _pilot(self, node: Process) -> Values:
+        """All above a node in a few samples, with each decision in the middle of its options."""
+        order = self.spec.upstream([*node.inputs, *node.shared_parents])
+        given = {
+            each.name: Named(np.quantile(each.levels(), 0.5, method="lower"))
+            for each in self.spec.of_type(Decision, order)
+        }
+        return self.replay(order, given, Selection(0, np.unique(np.arange(8) * self.draws // 8), 1))
 
     @property
     def informed(self) -> Collection[str]:
@@ -60,6 +73,10 @@ class Forward:
     def at_sites(self, name: str) -> np.ndarray | None:
         sites = self.posterior.sites[name]
         return sites.values if len(sites.inputs) == 1 else None
+
+    def noise_of(self, name: str) -> np.ndarray:
+        noise = self.noise.normal(name, Selection(0, np.arange(self.draws), self.repeats))
+        return noise.over((DRAW, REPEAT, *self.noise.axes[name])).reshape(self.draws * self.repeats, -1)
 
     def lighter(self) -> "Forward":
         """With about a thousand posterior draws, each of which costs time wherever there are unknown functions."""
@@ -128,12 +145,13 @@ class Forward:
             with np.errstate(all="ignore"):
                 values |= {each.name: study_summaries(Worlds(self, selection, watch), each, given) for each in studies}
             watch.look_ups(order, values)
+            inner_weight = values.pop(_WEIGHT) if _WEIGHT in values and INNER in values[_WEIGHT].dims else None
             wanted = (*names, *[_WEIGHT] * (_WEIGHT in values))
             spoiled = [
                 name for name in wanted if name not in watch.not_finite and not np.isfinite(values[name].data).all()
             ]
             causes = {name: first_not_finite(order, values, name) or f"'{name}' is not finite" for name in spoiled}
-            return {name: _by_sample(values[name], selection) for name in wanted}, causes
+            return {name: _by_sample(values[name], selection, inner_weight) for name in wanted}, causes
 
         # Round by round, since only the latest one's noise is kept.
         by_round = (list(each) for _, each in groupby(range(len(chunks)), lambda index: chunks[index].round))
@@ -146,7 +164,9 @@ class Forward:
                 results[name].data[place] = piece.data
         batch = np.tile(np.repeat(self.noise.batch_of_draw[draws], repeats), len(sampling.rounds))
         weights = results.pop(_WEIGHT).data if _WEIGHT in results else None
-        is_rough = sampling.thin > 1 or sampling.stressed or sampling.averaged or sampling.renewal
+        is_rough = (
+            sampling.thin > 1 or sampling.stressed or sampling.widened != 1 or sampling.averaged or sampling.renewal
+        )
         is_checked = sampling.checks_step and not (is_rough or sampling.rounds[0])
         doubts = self._step_warnings(names, order, given, chunks[0]) if is_checked else []
         return Simulation(results, batch, weights, [*doubts, *watch.warnings()], watch.not_finite)
@@ -194,22 +214,22 @@ class Forward:
         ready: Values | None = None,
     ) -> Values:
         values, own_noise = {**(ready or {}), **given}, dict[str, Callable[[], Named]]()
-        averaged = tuple(node.name for node in order if node.name in sampling.averaged)
+        averaged = [node.name for node in order if node.name in sampling.averaged]
         for name in averaged:
             own_noise[name] = partial(self.noise.inner_normal, name, averaged, samples, sampling.inner)
-        if sampling.stressed:
+        mark: tuple = (tuple(averaged), sampling.inner)
+        if sampling.stressed or sampling.widened != 1:
             sources = [node.name for node in self.spec.of_type(Random, order) if node.name not in self.posterior.values]
-            weight = np.ones((samples.repeats, len(samples.draws)))
-            elements = sum(size_of(self.noise.axes[name]) for name in sources)
-            for name in sources:
-                plain = self.noise.normal(name, samples)
-                noise, ratio = stressed_normal(plain.data, min(0.7, 3 / elements))
-                own_noise[name], weight = (
-                    partial(Named, noise, plain.dims),
-                    weight * ratio.reshape(-1, *weight.shape).prod(axis=0),
-                )
-            values[_WEIGHT] = Named(weight, (REPEAT, DRAW))
-        marks: dict[str, Hashable] = dict.fromkeys(own_noise, (tuple(own_noise), sampling.inner))
+            plain = (
+                own_noise
+                if sampling.averaged
+                else {name: partial(self.noise.normal, name, samples) for name in sources}
+            )
+            mark = (tuple(plain), *sampling.how_noise_is_moved)
+            own_noise, weight = moved_noise(plain, samples, sampling)
+            if sampling.stressed:
+                values[_WEIGHT] = self.memory.recall((_WEIGHT, mark, *samples.key), weight)
+        marks: dict[str, Hashable] = dict.fromkeys(own_noise, mark)
         stand_ins = {}
         if renewal := sampling.renewal:
             noisy = renewal.names & self.noise.axes.keys()
@@ -251,9 +271,12 @@ def _for_chunk(value: Named, samples: slice, repeats: int) -> Named:
     return Named(data.reshape(*data.shape[:-1], -1, repeats), (*others, DRAW, REPEAT))
 
 
-def _by_sample(value: Named, samples: Selection) -> Named:
+def _by_sample(value: Named, samples: Selection, inner_weight: Named | None) -> Named:
     if INNER in value.dims:
-        value = Named(value.data.mean(axis=value.dims.index(INNER)), tuple(d for d in value.dims if d != INNER))
+        weights = np.broadcast_to(inner_weight.over(value.dims), value.data.shape) if inner_weight else None
+        value = Named(
+            np.average(value.data, value.dims.index(INNER), weights), tuple(d for d in value.dims if d != INNER)
+        )
     others = [dim for dim in joint_dims(value) if dim not in (DRAW, REPEAT)]
     data = np.asarray(value.over((DRAW, REPEAT, *others)))
     data = np.broadcast_to(data, (len(samples.draws), samples.repeats, *data.shape[2:]))

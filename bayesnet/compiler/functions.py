@@ -5,15 +5,27 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayesnet.arrays import DRAW, NUMPY, REPEAT, Named, Values, joint_dims
+from bayesnet.arrays import DRAW, NUMPY, REPEAT, Named, Values, evaluate, joint_dims
 from bayesnet.compiler.noise import BLOCK, Noise, Selection, stream
 from bayesnet.compiler.posterior import Posterior
 from bayesnet.compiler.replay import Model, stacked
 from bayesnet.emulation.paths import evaluate_paths
-from bayesnet.emulation.processes import Conditioned
+from bayesnet.emulation.processes import FREQUENCIES, Conditioned, Stationary
 from bayesnet.spec.nodes import Function
 
 _BATCH = (DRAW, REPEAT)
+_POINTS_SERVED, _MOST_SETS, _POINTS_COMPARED = 4, 48, 64
+
+
+def frequencies_for(model: Model, node: Function, values: Values) -> int:
+    """A path that spans many length scales within one sample needs as many more, or its values would move together."""
+    arguments = [evaluate(NUMPY, each, values) for each in node.expressions]
+    inputs = stacked(NUMPY, arguments, (*_BATCH, *(dim for dim in joint_dims(*arguments) if dim not in _BATCH)))
+    inputs = inputs.reshape(*inputs.shape[:2], -1, len(arguments))
+    some = inputs[..., :: max(inputs.shape[2] // _POINTS_COMPARED, 1), :]
+    alike = np.square(model.process(NUMPY, node, values, _BATCH).prior_covariance(some, inputs)).mean(axis=(-1, -2))
+    independent = np.nan_to_num(np.median(1 / alike))
+    return FREQUENCIES * int(np.clip(round(independent / _POINTS_SERVED), 1, _MOST_SETS))
 
 
 def draw_function(
@@ -24,6 +36,7 @@ def draw_function(
     node: Function,
     arguments: list[Named],
     shared: Values,
+    frequencies: int,
 ) -> Named:
     """`shared` holds the length scales, which no `given` alters."""
     point_dims = tuple(dim for dim in joint_dims(*arguments) if dim not in _BATCH)
@@ -36,6 +49,8 @@ def draw_function(
         draws = samples.draws[here]
         scales = {name: shared[name].take(DRAW, here) for name in node.shared_parents}
         process = model.process(NUMPY, node, scales, _BATCH)
+        if isinstance(process, Stationary):
+            process.frequencies = frequencies
         if sites:
             at = sites.inputs[draws] if len(sites.inputs) > 1 else sites.inputs
             process = Conditioned(process, at[:, None], values=sites.values[draws, None])

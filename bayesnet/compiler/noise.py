@@ -12,7 +12,7 @@ from hashlib import blake2b
 from threading import Lock
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 from scipy.stats import qmc
 
 from bayesnet.arrays import DRAW, INNER, REPEAT, Named
@@ -22,21 +22,11 @@ from bayesnet.spec.dimensions import size_of
 BLOCK = 32  # draws whose unknown functions share one set of random features
 _BITS, _MOST_COLUMNS = 30, 256
 _CELLS_IN_A_BLOCK, _drawing = 8_192, Lock()
-_FARTHEST = 6.5  # standard deviations, or one chance in 25 billion
 
 
 def stream(seed: int, *purpose: object) -> np.random.Generator:
     """Independent random numbers for each purpose."""
     return np.random.default_rng([seed, int.from_bytes(blake2b(repr(purpose).encode(), digest_size=8).digest())])
-
-
-def stressed_normal(noise: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
-    """Noise of which a share is spread evenly far into the tails, and the weights that make it standard normal."""
-    grid = np.linspace(-_FARTHEST, _FARTHEST, 2_601)
-    levels = (1 - share) * ndtr(grid) + share * np.linspace(0, 1, len(grid))
-    moved = np.interp(ndtr(noise), levels, grid)
-    density = np.exp(-(moved**2) / 2) / math.sqrt(2 * math.pi)
-    return moved, density / ((1 - share) * density + share / (2 * _FARTHEST))
 
 
 @dataclass(frozen=True)
@@ -46,6 +36,10 @@ class Selection:
     round: int
     draws: np.ndarray
     repeats: int
+
+    @property
+    def key(self) -> tuple:
+        return self.round, self.repeats, self.draws.tobytes()
 
 
 class Noise:

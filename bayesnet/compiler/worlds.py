@@ -14,6 +14,7 @@ from bayesnet.compiler.noise import Noise, Selection, stream
 from bayesnet.compiler.posterior import Posterior
 from bayesnet.compiler.replay import Model, replay
 from bayesnet.compiler.watch import Watch
+from bayesnet.emulation.processes import FREQUENCIES
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Function, Node, Random
@@ -25,6 +26,7 @@ class Source(Protocol):
     posterior: Posterior
     noise: Noise
     memory: Memory
+    frequencies: dict[str, int]  # of the paths that need more than usual
 
 
 def from_noise(distribution: Distribution, values: Values, noise: Named) -> Named:
@@ -54,8 +56,7 @@ class Worlds:
     def _recall(self, node: Node, compute: Callable[[], Named], *shaped_by: Named) -> Named:
         if node.name not in self.lineages:
             return compute()
-        samples = self.samples
-        key = (self.lineages[node.name], samples.round, samples.repeats, samples.draws.tobytes())
+        key = (self.lineages[node.name], *self.samples.key)
         return self.source.memory.recall((*key, *(np.asarray(each.data).tobytes() for each in shaped_by)), compute)
 
     def random(self, node: Random, values: Values) -> Named:
@@ -82,6 +83,5 @@ class Worlds:
         worlds = self.stand_ins.get(node.name, self)
         source, shared = worlds.source, worlds.untouched(node.shared_parents)
         origin = (source.model, source.posterior, source.noise, self.samples)
-        return self._recall(
-            node, lambda: draw_function(*origin, node, arguments, shared), *map(shared.__getitem__, node.shared_parents)
-        )
+        draw = partial(draw_function, *origin, node, arguments, shared, source.frequencies.get(node.name, FREQUENCIES))
+        return self._recall(node, draw, *map(shared.__getitem__, node.shared_parents))

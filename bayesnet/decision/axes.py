@@ -26,6 +26,12 @@ class Axis:
             return self.levels[np.minimum(unit * len(self.levels), len(self.levels) - 1).astype(int)]
         return np.interp(unit, INSIDE, (self.lower, self.upper))
 
+    def unit_of(self, value: float) -> float:
+        """Where `at` gives this value, or the nearest to it."""
+        if self.levels is not None:
+            return float(abs(self.levels - value).argmin() + 0.5) / len(self.levels)
+        return float(np.interp(value, (self.lower, self.upper), INSIDE))
+
 
 def points_at(axes: Sequence[Axis], units: np.ndarray) -> np.ndarray:
     """Both are points × axes."""

@@ -1,7 +1,10 @@
 """Choose for each label apart, where the criterion adds up over them; under limits, by integer programming."""
 
+import ctypes
 import math
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,6 +45,20 @@ def _batch_means(separation: Separation, levels: Mapping[str, np.ndarray], stres
     return np.mean(found, axis=0) / separation.cells
 
 
+@contextmanager
+def _unheard() -> Iterator[None]:
+    """HiGHS prints remarks of its own, beneath Python, which would spoil a command's JSON."""
+    kept = os.dup(1)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+        yield
+    finally:
+        ctypes.CDLL(None if os.name == "posix" else "ucrtbase").fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
 def _within_limits(
     separation: Separation, levels: Mapping[str, np.ndarray], means: np.ndarray
 ) -> list[np.ndarray | None]:
@@ -57,9 +74,14 @@ def _within_limits(
             )
         regret = (own.max(axis=0) - own).ravel()
         options = {"time_limit": _SECONDS_FOR_THE_PROGRAM / len(means), "mip_rel_gap": 1e-7}
-        result = milp(
-            regret / (regret.max() or 1), integrality=1, bounds=Bounds(0, 1), constraints=constraints, options=options
-        )
+        with _unheard():
+            result = milp(
+                regret / (regret.max() or 1),
+                integrality=1,
+                bounds=Bounds(0, 1),
+                constraints=constraints,
+                options=options,
+            )
         if result.status == 1:
             separation.problem.warn(UNSETTLED)
         picks.append(None if result.x is None else result.x.reshape(own.shape).argmax(axis=0))

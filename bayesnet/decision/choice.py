@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from bayesnet.briefs import same_rules
 from bayesnet.decision import risk
 from bayesnet.decision.constraints import allowed
 from bayesnet.decision.contenders import chances_of_being_best
@@ -130,6 +131,10 @@ class Choice(Result):
             "rules": [f"{row.choose} ({row.when})" for row in rules.itertuples()][:50],
         }
 
+    def has_rules_of(self, other: "Choice") -> bool:
+        """Whether the later stages do the same, as nearly as their thresholds are known."""
+        return same_rules(self.in_brief["rules"], other.in_brief["rules"])
+
     @cached_property
     def _expected(self) -> tuple[np.ndarray, np.ndarray]:
         outcomes = self.solution.outcomes
@@ -169,6 +174,8 @@ class Choice(Result):
         problem, solution = solve_with_fixed(self.problem, values)
         best, best_by_batch = self._worth_of_best
         worth, by_batch = Choice(problem=problem, solution=solution)._worth_of_best
+        if abs(best - worth) <= 1e-12 * abs(best):
+            return Figure(0.0, 0.0)
         return Figure(best - worth, float(error_from(best_by_batch - by_batch)))
 
     def _taken_from(self, other: "Choice") -> dict[Decision, float]:
@@ -182,7 +189,7 @@ class Choice(Result):
         if not all(each.offers(value) for each, value in shared.items()):
             return False
         if self.problem.is_sequential or len(shared) < len(self.options.decisions):
-            return True
+            return not self.problem.constraints or not solve_with_fixed(self.problem, shared)[0].waived
         plan = Options.listed(list(shared), np.array([list(shared.values())]))
         return bool(allowed(self.problem, plan).mask[0])
 

@@ -8,11 +8,11 @@ import numpy as np
 from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.options import Options, describe
 from bayesnet.decision.problem import Problem
+from bayesnet.decision.rare_failures import is_rare, shifts_toward_failure
 from bayesnet.errors import BayesnetError
-from bayesnet.samples import Sampling
+from bayesnet.samples import PLAIN, Sampling
 from bayesnet.spec.nodes import Constraint, Function, Random
 
-_SEEN_FAILURES = 200  # that a probability should be judged by
 _EQUALITIES = ". If it ties ranges together by an equality, make one of them a submodel of the others"
 
 
@@ -82,14 +82,19 @@ def refuse_uncertain_later_constraints(problem: Problem) -> None:
             )
 
 
+def _toward_failure(problem: Problem, constraint: Constraint, options: Options) -> Sampling:
+    if constraint.name not in problem.shifts:
+        problem.shifts[constraint.name] = shifts_toward_failure(problem, constraint)
+    return Sampling(range(min(4, problem.most_rounds(options))), stressed=True, shifts=problem.shifts[constraint.name])
+
+
 def allowed(problem: Problem, options: Options) -> Allowed:
     chances, errors = np.ones((2, len(problem.constraints), options.count))
     for index, each in enumerate(problem.constraints):
         if not is_uncertain(problem, each):
             sampling = Sampling(thin=1_024)
         else:
-            is_rare = (1 - each.probability) * 16_384 < _SEEN_FAILURES and each.probability < 1
-            sampling = Sampling(range(min(4, problem.most_rounds(options)) if is_rare else 1), stressed=is_rare)
+            sampling = _toward_failure(problem, each, options) if is_rare(each) else PLAIN
             if each.probability == 1:
                 problem.warn(
                     f"The constraint '{each.name}' is uncertain and has no 'probability', so it must hold in every "

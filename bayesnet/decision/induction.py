@@ -11,6 +11,7 @@ import pandas as pd
 from bayesnet.decision import features
 from bayesnet.decision.derived import Derived
 from bayesnet.decision.features import Feature
+from bayesnet.decision.folds import folds_for
 from bayesnet.decision.options import Options
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.policy import StagePolicy, position_of
@@ -91,12 +92,6 @@ def _at(known: Sequence[Feature], before: Options, history: int, samples: int) -
     return np.array(rows) if rows else np.empty((0, samples))
 
 
-def independent_samples(problem: Problem, names: Sequence[str], samples: int) -> int:
-    """Samples that share a posterior draw are not independent of each other."""
-    uses_draws = any(node.name in problem.simulator.informed for node in problem.spec.upstream(names))
-    return min(samples, problem.simulator.draws) if uses_draws else samples
-
-
 @single_threaded()
 def induce(
     problem: Problem, stages: Sequence[Options], allowed: np.ndarray, sampling: Sampling, known: Sequence[Feature] = ()
@@ -126,18 +121,20 @@ def induce(
 
     scores, rules = outcomes.scores, [dict[int, Rule]() for _ in stages]
     leads_to = np.broadcast_to(np.arange(everything.count), scores.shape)
+    is_ruled_out = ~allowed.reshape(1 if known else stages[0].count, -1).any(axis=1)
     for stage in reversed(range(0 if known else 1, len(stages))):
         before, count = Options.combined(stages[:stage]), stages[stage].count
-        independent = independent_samples(problem, [each.node for each in knowledge[stage]], samples)
+        folds = folds_for(problem, [each.node for each in knowledge[stage]], sampling, outcomes.batches)
         allowed, unordered = allowed.reshape(-1, count), [each.states is not None for each in knowledge[stage]]
         derived = Derived.of(problem, knowledge[stage])
         picks = np.tile(np.arange(before.count) * count, (samples, 1))
-        for history in np.flatnonzero(allowed.any(axis=1)).tolist():
+        # A first option that is ruled out is still valued, with the policy that it would have had.
+        is_out = np.repeat(is_ruled_out, before.count // len(is_ruled_out))
+        for history in np.flatnonzero(allowed.any(axis=1) | is_out).tolist():
             seen, own = _at(knowledge[stage], before, history, samples), scores[:, history * count :][:, :count]
-            rules[stage][history] = Rule.fit(
-                seen, own, allowed[history], outcomes.batches, independent, unordered, derived(seen)
-            )
-            picks[:, history] += rules[stage][history].held_out
+            rule = Rule.fit(seen, own, allowed[history] | is_out[history], *folds, unordered, derived(seen))
+            picks[:, history] += rule.held_out
+            rules[stage] |= {} if is_out[history] else {history: rule}
         scores, leads_to = np.take_along_axis(scores, picks, 1), np.take_along_axis(leads_to, picks, 1)
         allowed = allowed.any(axis=1)
     gains = np.take_along_axis(outcomes.gains, leads_to, 1) if problem.attitude else scores

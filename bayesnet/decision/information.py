@@ -27,8 +27,10 @@ def as_known_beforehand(spec: Spec, names: Sequence[str], size: int | None) -> l
         raise BayesnetError(f"a size is a whole number of rows, 1 or more, not {size!r}")
     if size is not None and not any(isinstance(spec.element(name), Study) for name in names):
         raise BayesnetError("size belongs to a study; name one")
-    nodes = []
-    for node in map(spec.element, names):
+    nodes = list[Node]()
+    for node in map(spec.element, dict.fromkeys(names)):
+        if isinstance(node, Study) and any(each.name == node.name for each in nodes):
+            raise BayesnetError(f"'{node.name}' is named at two places; list both under its 'at', and name it once")
         if isinstance(node, Evidence):
             raise BayesnetError(f"'{node.name}' is already known; to value new data, add a study")
         whole = (
@@ -85,9 +87,10 @@ def value_of_information(
         problem.warn(f"A decision observes '{name}' anyway, so this is only the value of knowing it from the start.")
     if problem.is_sequential and not all(each.states for each in problem.decisions):
         problem.warn("With stages, ranges are cut into levels, so this value of information is a lower bound.")
-    if solution.outcomes.weights is not None and not solution.is_exact:
+    if solution.is_stressed:
         problem.warn(
-            f"The value of information under '{problem.name}' rests on plain samples, which miss its rare events."
+            f"The value of information under '{problem.name}' rests in part on plain samples, which may miss "
+            "its rare events."
         )
     if any(is_uncertain(problem, each) for each in problem.constraints):
         problem.warn(
@@ -103,6 +106,7 @@ def value_of_information(
             names,
             most_rounds,
             refine=True,
+            stressed=solution.has_rare_events,
         )
 
     result = solved(problem)

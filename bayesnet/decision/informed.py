@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from bayesnet.decision.advantage import Informed, compare, shares_of
 from bayesnet.decision.constraints import allowed
 from bayesnet.decision.exact import Exact
 from bayesnet.decision.factors import NotExact
+from bayesnet.decision.folds import folds_for
 from bayesnet.decision.induction import induce
 from bayesnet.decision.options import Options
 from bayesnet.decision.problem import Problem
-from bayesnet.samples import SAMPLE, Sampling
+from bayesnet.samples import Sampling
 from bayesnet.spec.nodes import Function, Random, Role
 
 _MOST_KNOWN_FOR_REGRESSION = 4
@@ -50,13 +52,14 @@ def _regressing(
             return Informed(float(means.max()), 0.0, 0.0, shares_of(means[None]))
         plan = induce(problem, stages, mask, sampling, revealed)
         rule, scores = plan.rules[0][0], plan.outcomes.scores[:, 0]
+        assert without.batches
+        folds = folds_for(problem, known, sampling, without.batches)
         if refine:
-            actions = refining.between_levels(everything, rule.expected(everything.count))
-            refined = refining.scores_of(problem, everything, actions, (SAMPLE,), sampling)
-            scores = max(scores, np.where(np.isfinite(refined), refined, scores), key=np.mean)
-        result = compare(
-            scores, without, first_mask, np.bincount(rule.held_out, minlength=stages[0].count) / len(scores)
-        )
+            seen, expected = np.array([each.values.data for each in revealed]), rule.expected(everything.count)
+            refined = refining.from_a_rule(problem, everything, expected, folds, seen, sampling)
+            scores = max([scores, *(np.where(np.isfinite(each), each, scores) for each in refined)], key=np.mean)
+        shares = np.bincount(rule.held_out, minlength=stages[0].count) / len(scores)
+        result = compare(scores, replace(without, batches=folds.batches), first_mask, shares)
         if result.se <= max(_WANTED_PRECISION * abs(result.gain), 0.002 * np.ptp(without.means[first_mask])):
             break
     return result.of_a_fitted_rule()
@@ -75,11 +78,16 @@ def left_unknown(problem: Problem, known: Sequence[str]) -> tuple[tuple[str, ...
 
 
 def by_sampling(
-    problem: Problem, stages: Sequence[Options], known: Sequence[str], most_rounds: int = 16, refine: bool = False
+    problem: Problem,
+    stages: Sequence[Options],
+    known: Sequence[str],
+    most_rounds: int = 16,
+    refine: bool = False,
+    stressed: bool = False,
 ) -> Informed:
     """By regression on what is known, or where the graph allows, by averaging out what stays unknown.
 
-    With `refine`, a decision over a range may leave its grid.
+    With `refine`, a decision over a range may leave its grid. With `stressed`, rare events matter.
     """
     spec, options = problem.spec, Options.combined(stages)
     mask, refine = allowed(problem, options).require_any(options).mask, refine and refining.can_refine(problem)
@@ -91,8 +99,9 @@ def by_sampling(
     if not can_average:
         return _regressing(problem, stages, mask, known, most_rounds, refine)
     functions = any(spec.functions_of(spec[name]) for name in known)
-    if functions or sum(map(spec.size, known)) > _MOST_KNOWN_FOR_REGRESSION or set(known) >= set(perfect(problem)):
-        return nested.averaging_out(problem, options, mask, left, refine)
+    is_much = sum(map(spec.size, known)) > _MOST_KNOWN_FOR_REGRESSION or set(known) >= set(perfect(problem))
+    if functions or is_much or stressed:
+        return nested.averaging_out(problem, options, mask, left, refine, stressed=stressed)
     # Regression is the more precise where its terms fit. Averaging takes any shape, so it shows where they do not.
     regressed = _regressing(problem, stages, mask, known, most_rounds, refine)
     if len(known) > 1:

@@ -2,26 +2,27 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 
 import numpy as np
 from scipy import special, stats
 
 from bayesnet.decision import features
 from bayesnet.decision.advantage import Informed, compare
-from bayesnet.decision.features import Feature
-from bayesnet.decision.induction import independent_samples
+from bayesnet.decision.folds import Folds, folds_for
 from bayesnet.decision.informed import left_unknown
-from bayesnet.decision.montecarlo import Batches
+from bayesnet.decision.montecarlo import Batches, error_from
 from bayesnet.decision.options import Options
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.problem import Problem
+from bayesnet.decision.regression import Regression
 from bayesnet.decision.rules import Rule
 from bayesnet.decision.separation import Separation
 from bayesnet.samples import HALF, SAMPLES_PER_ROUND, Sampling, thinning
 from bayesnet.spec.nodes import Decision
 from bayesnet.threads import single_threaded
 
-_MOST_CELLS, _INNER, _BINS, _ZOOMS = 30_000_000, 128, 8, 6
+_MOST_CELLS, _INNER, _BINS, _ZOOMS, _MOST_GAPS = 30_000_000, 128, 8, 6, 3
 
 
 def _against_fixed(chosen: np.ndarray, terms: np.ndarray, batch: np.ndarray, shortfall: float = 0.0) -> Informed:
@@ -32,23 +33,39 @@ def _against_fixed(chosen: np.ndarray, terms: np.ndarray, batch: np.ndarray, sho
     )
 
 
-def _bears_on(seen: np.ndarray, terms: np.ndarray, independent: int) -> np.ndarray:
-    """For each cell, whether the gaps between its options vary with any feature by more than chance would make them."""
-    gaps = (terms - terms[:, :1])[:, 1 :: max(terms.shape[1] // 3, 1)]
-    gaps = (gaps - gaps.mean(axis=0)) / np.maximum(gaps.std(axis=0), np.finfo(float).tiny)
-    explained = np.zeros(gaps.shape[1:])
+def _bears_on(seen: np.ndarray, terms: np.ndarray, batches: Batches) -> np.ndarray:
+    """For each cell, whether a gap between its options varies with any feature by more than the batches differ."""
+    bears, degrees = np.zeros(terms.shape[-1], bool), (_BINS - 1, (_BINS - 1) * (len(batches.members) - 1))
     for feature in seen:
-        bins = np.eye(_BINS)[(stats.rankdata(feature, "min").astype(int) - 1) * _BINS // len(feature)]
-        totals = np.tensordot(bins.T / np.sqrt(np.maximum(bins.sum(axis=0), 1))[:, None], gaps, axes=1)
-        explained = np.maximum(explained, np.sum(totals**2, axis=0) / len(feature))
-    return explained.max(axis=0, initial=0) * independent > special.chdtri(_BINS - 1, 0.01)
+        bins = np.eye(_BINS)[((stats.rankdata(feature) - 1) * _BINS // len(feature)).astype(int)]
+        totals = np.array([np.tensordot((bins[k] - bins[k].mean(axis=0)).T, terms[k], 1) for k in batches.members])
+        gaps = totals[:, :, 1:] - totals[:, :, :1]
+        found, noise = (np.square(each).sum(axis=0) for each in (gaps.mean(axis=0), error_from(gaps)))
+        rounding = np.square(1e-10 * len(terms) * abs(terms[:64]).max(axis=(0, 1)))
+        bears |= (found > special.fdtri(*degrees, 0.99) * noise + rounding).any(axis=0)
+    return bears
 
 
-def _for_cell(found: Sequence[Feature], own: Sequence[np.ndarray], cell: int) -> np.ndarray:
+def _from_other_labels(own: Sequence[np.ndarray], terms: np.ndarray, folds: Folds) -> list[np.ndarray]:
+    """For each cell, the parts of its leading gaps that follow what is known at other labels, if any do."""
+    samples, _, cells = terms.shape
+    order = np.argsort(-terms.mean(axis=0), axis=0, kind="stable")[: _MOST_GAPS + 1]
+    gaps = terms[:, order[1:], np.arange(cells)] - terms[:, order[:1], np.arange(cells)]
+    left = np.empty(gaps.shape)
+    for cell in range(cells):
+        near = np.column_stack([np.ones(samples), *_near(own, cell)])
+        left[..., cell] = gaps[..., cell] - near @ np.linalg.lstsq(near.T @ near, near.T @ gaps[..., cell])[0]
+    elements = np.hstack(own).T
+    lines = Regression(elements, left.reshape(samples, -1), folds.batches, [*map(itemgetter, range(len(elements)))])
+    fitted = lines.held_out().reshape(left.shape)
+    agreement = fitted * left
+    is_real = agreement.mean(axis=0) > 3 * folds.batches.error_of_mean(agreement) + 1e-9 * gaps.var(axis=0)
+    return [fitted[:, is_real[:, cell], cell].T for cell in range(cells)]
+
+
+def _near(own: Sequence[np.ndarray], cell: int) -> list[np.ndarray]:
     """Of what is known at every label, its own element, and the mean of all."""
-    return np.array(
-        [*(each.values.data for each in found), *(x for each in own for x in (each[:, cell], each.mean(axis=1)))]
-    )
+    return [x for each in own for x in (each[:, cell], each.mean(axis=1))]
 
 
 def _respaced(levels: np.ndarray, best: np.ndarray, now: float) -> np.ndarray:
@@ -94,7 +111,7 @@ def _on_levels(
     spec, score = problem.spec, separation.problem.score.name
     size = SAMPLES_PER_ROUND * separation.cells * math.prod(map(len, levels.values()))
     left, can_average = left_unknown(problem, known)
-    if left and can_average and all(spec.dims[name] for name in known):
+    if left and can_average and any(spec.dims[name] for name in known):
         sampling = Sampling(thin=thinning(_INNER * size, _MOST_CELLS, 128), averaged=left, inner=_INNER)
         halves, simulation = separation.terms(score, levels, sampling, HALF)
         halves = halves[:, :, 0]
@@ -118,18 +135,16 @@ def _on_levels(
         np.broadcast_to(each.over((each.dims[0], *separation.dims)), shape).reshape(len(terms), -1) for each in values
     ]
     found = features.revealed(problem, [name for name in known if name not in everywhere], Options(), sampling)
-    batches, independent = Batches(simulation.batch), independent_samples(problem, known, len(terms))
+    folds, shared = folds_for(problem, known, sampling, Batches(simulation.batch)), [each.values.data for each in found]
     chosen = terms[:, terms.mean(axis=0).argmax(axis=0), np.arange(separation.cells)]
-    unordered = [each.states is not None for each in found] + [False] * (2 * len(own))
-    matters = np.ones(separation.cells, bool) if own else _bears_on(_for_cell(found, own, 0), terms, independent)
+    unordered, is_open = [each.states is not None for each in found], np.ones(terms.shape[1], bool)
+    # What several things bear on together, each alone may not.
+    is_screened = len(known) == 1 and not spec.dims[known[0]]
+    matters = _bears_on(np.array(shared), terms, folds.batches) if is_screened else np.ones(separation.cells, bool)
+    afar = _from_other_labels(own, terms, folds) if own else [np.empty(0)] * separation.cells
     for cell in np.flatnonzero(matters).tolist():
         rule = Rule.fit(
-            _for_cell(found, own, cell),
-            terms[..., cell],
-            np.ones(terms.shape[1], bool),
-            batches,
-            independent,
-            unordered,
+            np.array([*shared, *_near(own, cell), *afar[cell]]), terms[..., cell], is_open, *folds, unordered
         )
         chosen[:, cell] = terms[np.arange(len(terms)), rule.held_out, cell]
-    return _against_fixed(chosen, terms, simulation.batch).of_a_fitted_rule()
+    return _against_fixed(chosen, terms, folds.batches.labels).of_a_fitted_rule()

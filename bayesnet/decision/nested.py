@@ -18,13 +18,13 @@ _INNER_OUTCOMES = (16, 64, 256, 1_024, 4_096)
 
 
 def with_nothing_left(problem: Problem, options: Options, mask: np.ndarray, refine: bool) -> Informed:
-    for rounds in problem.affordable_rounds(options, 1, 4):
+    for rounds in problem.affordable_rounds(options, 1, 1 if refine and options.ranges > 1 else 4):
         sampling = Sampling(range(rounds))
         outcomes = problem.sample(options, sampling)
         scores = outcomes.scores if mask.all() else np.where(mask, outcomes.scores, -np.inf)
         best = scores.max(axis=1)
         if refine:
-            best = refining.climb(problem, options, scores.argmax(axis=1), (SAMPLE,), sampling)[1]
+            best = refining.in_each_sample(problem, options, scores.argmax(axis=1), (SAMPLE,), sampling)[1]
         result = compare(best, outcomes, mask, shares_of(scores))
         if result.se <= 0.001 * result.gain:
             break
@@ -40,7 +40,9 @@ def _nested(problem: Problem, options: Options, mask: np.ndarray, sampling: Samp
     # Scoring a choice on the outcomes that made it errs upwards, so the truth lies between the two.
     shortfall = float((open_.mean(axis=0).max(axis=-1) - scored).mean() * 2 / 3)
     if refine:
-        actions, on_own_half = refining.climb(problem, options, open_.argmax(axis=-1), (HALF, SAMPLE), sampling)
+        actions, on_own_half = refining.in_each_sample(
+            problem, options, open_.argmax(axis=-1), (HALF, SAMPLE), sampling
+        )
         scored = refining.scores_of(problem, options, actions[::-1], (HALF, SAMPLE), sampling).mean(axis=0)
         shortfall = float((on_own_half.mean(axis=0) - scored).mean() / 2)
     fixed = Outcomes(pooled, pooled, None, Batches(simulation.batch))
@@ -48,7 +50,13 @@ def _nested(problem: Problem, options: Options, mask: np.ndarray, sampling: Samp
 
 
 def averaging_out(
-    problem: Problem, options: Options, mask: np.ndarray, averaged: tuple[str, ...], refine: bool, effort: float = 1
+    problem: Problem,
+    options: Options,
+    mask: np.ndarray,
+    averaged: tuple[str, ...],
+    refine: bool,
+    effort: float = 1,
+    stressed: bool = False,
 ) -> Informed:
     """With as many inner outcomes as the choice needs, and as many samples as can then be afforded."""
     varying = set(averaged)
@@ -60,8 +68,8 @@ def averaging_out(
     affordable = (
         effort * 40_000_000 / elements / (options.count + 4 * len(averaged) + 40 * functions)
     )  # outer × inner samples
-    for inner in _INNER_OUTCOMES:
-        sampling = Sampling(thin=_PILOT_THINNING, averaged=averaged, inner=inner)
+    for inner in _INNER_OUTCOMES[2 * stressed :]:
+        sampling = Sampling(thin=_PILOT_THINNING, averaged=averaged, inner=inner, stressed=stressed)
         pilot = _nested(problem, options, mask, sampling, refine)
         if pilot.shortfall <= 0.002 * abs(pilot.gain) or 2 * 4 * inner * _PILOT_SAMPLES > 1.5 * affordable:
             break

@@ -54,9 +54,18 @@ class Options:
         return math.prod(self.shape)
 
     @property
+    def ranges(self) -> int:
+        """How many of the decisions have one."""
+        return sum(not each.states for each in self.decisions)
+
+    @property
     def given(self) -> dict[str, Named]:
         pairs = zip(self.dims, self.axes, strict=True)
         return {each.name: Named(values, (dim,)) for dim, axis in pairs for each, values in axis.items()}
+
+    def along(self, dim: str) -> dict[str, Named]:
+        """As `given`, with the alternatives in one row."""
+        return {each.name: Named(column, (dim,)) for each, column in zip(self.decisions, self.rows.T, strict=True)}
 
     @property
     def rows(self) -> np.ndarray:

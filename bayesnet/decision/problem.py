@@ -36,6 +36,7 @@ class Problem:
     also: tuple[str, ...] = ()  # decisions to vary even if the criterion does not depend on them
     ruin: float | None = None  # the score of an outcome that a payment has made undefined, as the log of a debt is
     warnings: list[str] = field(default_factory=list)
+    shifts: dict[str, Mapping[str, np.ndarray] | None] = field(default_factory=dict, init=False)  # by constraint
 
     @property
     def spec(self) -> Spec:

@@ -1,14 +1,21 @@
 """Move an informed choice off its grid, where decisions have ranges. Each sample then has actions of its own."""
 
+import warnings
+
 import numpy as np
+from scipy.sparse import coo_array
 
 from bayesnet.arrays import Named
+from bayesnet.decision.climbing import are_allowed, at_the_limit, climb
 from bayesnet.decision.constraints import is_uncertain
+from bayesnet.decision.folds import Folds
+from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.options import Options
 from bayesnet.decision.problem import Problem
-from bayesnet.samples import Sampling
+from bayesnet.decision.regression import Regression
+from bayesnet.samples import SAMPLE, Sampling
 
-_CLIMBS = 14
+_MOST_GROUPS, _SAMPLES_IN_A_GROUP, _MOST_DIRECTIONS = 128, 60, 8
 
 
 def can_refine(problem: Problem) -> bool:
@@ -30,36 +37,63 @@ def scores_of(
     return scores
 
 
-def climb(
+def in_each_sample(
     problem: Problem, options: Options, start: np.ndarray, dims: tuple[str, ...], sampling: Sampling
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A pattern search in every sample at once, from the best point of the grid: its actions, and their scores."""
-    actions = options.rows[start]
-    scores = scores_of(problem, options, actions, dims, sampling)
-    ranges = [(index, each) for index, each in enumerate(options.decisions) if not each.states]
-    steps = {index: np.full(start.shape, np.diff(np.unique(options.rows[:, index])).max() / 2) for index, _ in ranges}
-    for _ in range(_CLIMBS):
-        for index, each in ranges:
-            moved = np.zeros(start.shape, bool)
-            for side in (1, -1):
-                trial = actions.copy()
-                trial[..., index] = np.clip(actions[..., index] + side * steps[index], *each.bounds)
-                found = scores_of(problem, options, trial, dims, sampling)
-                better = found > scores
-                actions, scores, moved = (
-                    np.where(better[..., None], trial, actions),
-                    np.maximum(found, scores),
-                    moved | better,
-                )
-            # A sample at the edge of the grid may have far to go.
-            beyond = (actions[..., index] > options.rows[:, index].max()) | (
-                actions[..., index] < options.rows[:, index].min()
-            )
-            steps[index] = steps[index] * np.where(moved, np.where(beyond, 2, 0.7), 0.4)
-    return actions, scores
+    """The best actions for each sample's own score, from its best option; and those scores."""
+    return climb(problem, options, start, lambda actions: scores_of(problem, options, actions, dims, sampling))
 
 
-def between_levels(options: Options, expected: np.ndarray) -> np.ndarray:
+def from_a_rule(
+    problem: Problem, options: Options, expected: np.ndarray, folds: Folds, features: np.ndarray, sampling: Sampling
+) -> list[np.ndarray]:
+    """Scores of some ways to act off the grid, given what a rule `expected` of each option in each sample."""
+    if options.ranges == 1:
+        ways = [_between_levels(options, expected)]
+    else:  # the grid is then too coarse to draw curves through
+        ways = _by_group(problem, options, expected, folds, features, sampling)
+    return [scores_of(problem, options, each, (SAMPLE,), sampling) for each in ways]
+
+
+def _groups(expected: np.ndarray, count: int) -> np.ndarray:
+    """Of the samples in which much the same is expected."""
+    from scipy.cluster.vq import kmeans2, vq
+
+    centred = expected[:, np.isfinite(expected[0])]
+    centred = centred - centred.mean(axis=1, keepdims=True)
+    some = centred[:: max(len(centred) // 8_192, 1)]
+    main = np.linalg.svd(some - some.mean(axis=0), full_matrices=False)[2][:_MOST_DIRECTIONS].T
+    starts = np.random.default_rng(0).permutation(np.unique(some @ main, axis=0))[:count]
+    with warnings.catch_warnings(action="ignore"):  # of a group that is left empty
+        return np.unique(vq(centred @ main, kmeans2(some @ main, starts, minit="matrix")[0])[0], return_inverse=True)[1]
+
+
+def _by_group(
+    problem: Problem, options: Options, expected: np.ndarray, folds: Folds, features: np.ndarray, sampling: Sampling
+) -> list[np.ndarray]:
+    """Each half of a group finds its best actions, and the other half takes them: as they are, and smoothed."""
+    half = folds.batches.labels % 2
+    place = 2 * _groups(expected, int(np.clip(folds.independent // _SAMPLES_IN_A_GROUP, 2, _MOST_GROUPS))) + half
+    members = coo_array((np.ones(len(place)), (place, np.arange(len(place)))), ((place.max() | 1) + 1, len(place)))
+    is_open = np.isfinite(expected[0])
+    start = np.flatnonzero(is_open)[(members @ expected[:, is_open]).argmax(axis=1)]
+    found = climb(
+        problem, options, start, lambda a: members @ scores_of(problem, options, a[place], (SAMPLE,), sampling)
+    )[0]
+    taken, smooth = (
+        found[place ^ 1],
+        Regression.fit(features, found[place], Batches(half), folds.independent).held_out(),
+    )
+    lower, upper = np.transpose([each.bounds for each in options.decisions])
+    smooth = np.where([bool(each.states) for each in options.decisions], taken, np.clip(smooth, lower, upper))
+    beyond = ~are_allowed(problem, options, smooth)
+    # Back toward the middle of what is allowed, since the way to another point on the limit may lie outside it.
+    middle = np.where([bool(each.states) for each in options.decisions], taken, options.rows[is_open].mean(axis=0))
+    smooth[beyond] = at_the_limit(problem, options, middle[beyond], smooth[beyond])
+    return [taken, smooth]
+
+
+def _between_levels(options: Options, expected: np.ndarray) -> np.ndarray:
     """The top of the parabola through each sample's best level and its neighbours. `expected` is samples × options."""
     best, samples = expected.argmax(axis=1), np.arange(len(expected))
     actions, where = options.rows[best], np.unravel_index(best, options.shape)

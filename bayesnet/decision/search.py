@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesnet.decision.axes import INSIDE, Axis, evolved, points_at
+from bayesnet.decision.axes import Axis, evolved, points_at
 from bayesnet.decision.constraints import allowed
 from bayesnet.decision.induction import induce
 from bayesnet.decision.options import Options
@@ -27,7 +27,7 @@ def _values(decisions: Sequence[Decision], unit: np.ndarray) -> np.ndarray:
 
 def _small_values(decisions: Sequence[Decision], sweep: np.ndarray) -> np.ndarray:
     """Points ever nearer to zero, or to the end that is nearest to it, where a generous range hides its best."""
-    zero = np.array([np.interp(0, each.bounds, INSIDE) for each in decisions])
+    zero = np.array([Axis.of(each).unit_of(0) for each in decisions])
     near = zero + (sweep[:48] - zero) * np.geomspace(0.3, 1e-6, 48)[:, None]
     return np.where([bool(each.states) for each in decisions], sweep[:48], near)
 
@@ -51,7 +51,9 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
         problem.sample(Options.combined([held, Options.listed(free, _values(free, sweep[:16]))]), sampling)
     )
     offset, scale = rough.max(), np.ptp(rough) or 1.0
-    sweep = np.vstack([sweep, _small_values(free, sweep)])
+    # Doing nothing, or as now, may be all that the constraints allow.
+    as_now = np.array([Axis.of(each).unit_of(each.baseline or 0) for each in free])
+    sweep = np.vstack([sweep, _small_values(free, sweep), as_now, np.zeros(len(free)), np.ones(len(free))])
     sweep = sweep[np.unique(_values(free, sweep), axis=0, return_index=True)[1]]
     start = np.resize(sweep[np.argsort(cost(sweep), kind="stable")], (max(8 * len(free), 10), len(free)))
     spans = np.array([np.ptp(each.levels()) or 1 for each in free])

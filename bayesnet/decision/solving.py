@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from bayesnet.decision.options import Options
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.policy import StagePolicy
 from bayesnet.decision.problem import MOST_OPTIONS, Problem
+from bayesnet.decision.rare_failures import unresolved_warning
 from bayesnet.decision.separation import MOST_LISTED, Separation
 from bayesnet.samples import Sampling
 from bayesnet.spec.nodes import Decision
@@ -42,6 +44,15 @@ class Solution:
     def is_exact(self) -> bool:
         return self.outcomes.batches is None
 
+    @property
+    def is_stressed(self) -> bool:
+        """Whether plain samples miss rare events that matter."""
+        return bool(self.outcomes.sampling and self.outcomes.sampling.stressed)
+
+    @property
+    def has_rare_events(self) -> bool:
+        return self.is_stressed or bool(self.outcomes.dominated.any())
+
 
 def solve(problem: Problem, *, exactly: bool = True) -> Solution:
     refuse_uncertain_later_constraints(problem)
@@ -56,6 +67,8 @@ def solve(problem: Problem, *, exactly: bool = True) -> Solution:
     outcomes, options = solution.outcomes, solution.options
     problem.warn(*precision.domination_warnings(problem, options, outcomes, solution.position))
     problem.warn(*precision.rare_state_warnings(problem, solution.all_options))
+    judged = (each[:, solution.position] for each in (solution.allowed.chances, solution.allowed.errors))
+    problem.warn(*filter(None, map(partial(unresolved_warning, problem), solution.allowed.constraints, *judged)))
     if all(each.states for each in options.decisions):
         problem.warn(*solution.allowed.doubts(options, outcomes.means >= outcomes.means[solution.position]))
     return solution

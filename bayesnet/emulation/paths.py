@@ -25,8 +25,15 @@ def evaluate_paths(
         points = process.at(distinct[..., start : start + step, :])
         basis = features(points)
         normals = weights(basis.shape[-1]) if normals is None else normals
-        pieces.append(points.mean + _exact_scale(process, points, basis) * (basis @ normals[..., None])[..., 0])
+        pieces.append(points.mean + _exact_scale(process, points, basis) * _weighted(basis, normals))
     return np.concatenate(pieces, axis=-1)[..., position]
+
+
+def _weighted(basis: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """Paths that share their features take one product, which is many times faster than one each."""
+    if basis[..., 0, 0].size == 1:
+        return np.tensordot(normals, basis.reshape(basis.shape[-2:]).T, axes=1)
+    return normals @ basis[..., 0, :, :].mT if basis.shape[-3] == 1 else (basis @ normals[..., None])[..., 0]
 
 
 def _exact_scale(process: Process, points: Points, basis: np.ndarray) -> np.ndarray:

@@ -65,16 +65,18 @@ class Process:
         return np.maximum(total, 0)
 
 
-def fourier_features(kernel: Kernel, dimensions: int, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+def fourier_features(
+    kernel: Kernel, dimensions: int, rng: np.random.Generator, count: int = FREQUENCIES
+) -> Callable[[np.ndarray], np.ndarray]:
     """Features of points that are already divided by their length scales.
 
     Conditioning on accurate data removes all but the far tail of the spectrum, which plain random
     features seldom reach. These take one frequency from each of a set of ever rarer bands.
     """
-    edges = np.exp(np.log(JITTER) * np.linspace(0, 1, FREQUENCIES + 1) ** 2)
+    edges = np.exp(np.log(JITTER) * np.linspace(0, 1, count + 1) ** 2)
     edges[-1] = 0
-    radius = kernel.radius_beyond(edges[:-1] + np.diff(edges) * rng.random(FREQUENCIES), dimensions)
-    direction = rng.standard_normal((dimensions, FREQUENCIES))
+    radius = kernel.radius_beyond(edges[:-1] + np.diff(edges) * rng.random(count), dimensions)
+    direction = rng.standard_normal((dimensions, count))
     turns_per_unit = direction * radius / (2 * np.pi * np.linalg.norm(direction, axis=0))
     amplitude = np.sqrt(-np.diff(edges)).astype(np.float32)
 
@@ -96,6 +98,7 @@ class Stationary(Process):
     xp: Backend
     kernel: Kernel
     lengthscales: Array  # (..., 1, d)
+    frequencies: int = FREQUENCIES
 
     def at(self, inputs: Array) -> Points:
         return Points(inputs, self.xp.zeros_like(inputs[..., 0]))
@@ -104,7 +107,7 @@ class Stationary(Process):
         return self.kernel.correlation(self.xp, a / self.lengthscales, b / self.lengthscales)
 
     def features(self, rng: np.random.Generator) -> Features:
-        waves = fourier_features(self.kernel, self.lengthscales.shape[-1], rng)
+        waves = fourier_features(self.kernel, self.lengthscales.shape[-1], rng, self.frequencies)
         return lambda points: waves(points.inputs / self.lengthscales)
 
 

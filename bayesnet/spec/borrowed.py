@@ -43,9 +43,11 @@ class GivenDraws:
     values: np.ndarray  # rows × columns
     may_lack_gradient = True
 
+    def row(self, share: np.ndarray) -> np.ndarray:
+        return np.clip(np.nan_to_num(share) * len(self.values), 0, len(self.values) - 1).astype(int)
+
     def __call__(self, share: np.ndarray, column: np.ndarray | int = 0) -> np.ndarray:
-        row = np.clip(np.nan_to_num(share) * len(self.values), 0, len(self.values) - 1).astype(int)
-        return self.values[row, np.asarray(column, dtype=int)]
+        return self.values[self.row(share), np.asarray(column, dtype=int)]
 
     def evaluate(self, xp: Backend, values: Mapping[str, Array]) -> Array:
         return xp.black_box(self, [values[name] for name in self.names])
