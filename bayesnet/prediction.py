@@ -12,6 +12,7 @@ from bayesnet.decision.estimation import cell_labels
 from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.options import describe
 from bayesnet.decision.problem import range_warnings
+from bayesnet.decision.unseen import trials
 from bayesnet.errors import BayesnetError, suggestion
 from bayesnet.samples import SAMPLE, SAMPLES_PER_ROUND, Sampling, Simulator
 from bayesnet.spec.graph import Spec
@@ -117,7 +118,8 @@ def predict(simulator: Simulator, name: str, given: Mapping[str, Any] | None, sa
         warnings.append(
             f"'{name}' is not a finite number in {1 - np.isfinite(data).mean():.2%} of the samples: {cause}."
         )
-    attrs = {"warnings": warnings} | ({"units": node.unit} if node.unit else {})
+    attrs = {"warnings": warnings, "trials": trials(simulator, name, settings, len(data))}
+    attrs |= {"units": node.unit} if node.unit else {}
     return xr.DataArray(spec.readable(name, data), coords, dims, name, attrs)
 
 

@@ -80,3 +80,13 @@ def test_a_vector_in_its_eigenspaces(fit):
 def test_bad_losses(fit, loss, settings, message):
     with pytest.raises(bn.BayesnetError, match=message):
         fit(SPEC).estimate("b", loss, **settings)
+
+
+def test_an_event_that_no_sample_meets_is_told_with_how_rare_it_may_be(fit):
+    text = SPEC + "  fails: b > 7 - site\n"
+    prior, fitted = fit(text), fit(text + "observations: {seen: {of: b, noise: 1, data: [0]}}")
+    # The rule of three, on 16,384 samples or on the 4,096 posterior draws that they share.
+    assert "1 in 5,500 could hide" in prior.estimate("fails").warnings[0]
+    assert "1 in 1,400 could hide" in fitted.estimate("fails").warnings[0]
+    assert "In 1 of its 2 cells" in prior.estimate("fails", given={"site": [0, 7]}).warnings[0]
+    assert not prior.estimate("other", given={"a": 1, "b": 2}).warnings

@@ -125,6 +125,16 @@ def test_a_function_along_a_dimension_is_too_slow_for_more_rounds(fit):
     assert len(variance._rounds(fitted._workings.target("sum(real)"), 3, None)) == 1
 
 
+def test_an_event_that_no_sample_meets_is_not_called_impossible(fit):
+    fitted = fit('parameters: {a: "Normal(0, 1)", b: "Normal(0, 1)"}')
+    for method, samples, odds in [("sobol", None, "5,500"), ("sobol", 32_768, "11,000"), ("morris", None, "170")]:
+        with pytest.raises(bn.BayesnetError, match=f"none met any other value.* 1 in {odds} could hide"):
+            fitted.sensitivity("a + b > 9", method, samples=samples)
+    found = fitted.sensitivity("a + 0 * b > 4.6", samples=2_000_000)
+    assert found["total"].to_dict() == pytest.approx({"a": 1, "b": 0}, abs=0.01)
+    assert "A few draws dominate" in found.warnings[0]
+
+
 def test_morris_gives_a_slope_times_the_range(fit):
     fitted = fit("parameters: {a: {range: [0, 2]}, b: {range: [-1, 1]}, c: {range: [-1, 1]}}")
     table = fitted.sensitivity("-3 * a + b * c", "morris")

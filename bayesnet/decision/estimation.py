@@ -12,6 +12,7 @@ from bayesnet.decision.montecarlo import Batches, domination_warning, error_from
 from bayesnet.decision.point_losses import POSITIVE_ONLY, PointLoss
 from bayesnet.decision.regression import Regression
 from bayesnet.decision.rules import Rule
+from bayesnet.decision.unseen import unseen_warning
 from bayesnet.errors import BayesnetError
 from bayesnet.numbers import with_error
 from bayesnet.results import Result
@@ -77,11 +78,18 @@ def require_numbers(samples: xr.DataArray) -> None:
         raise BayesnetError(" ".join(samples.attrs.get("warnings", [])) or "some samples are not finite numbers")
 
 
+def _unseen(samples: xr.DataArray, constant: np.ndarray) -> list[str]:
+    """Where all samples agree, an error of 0 says only that none met a rarer case."""
+    trials = samples.attrs.get("trials", samples.sizes["sample"])
+    where = "" if constant.all() else f"In {constant.sum()} of its {constant.size} cells, "
+    return [unseen_warning(f"{where}'{samples.name}'", trials)] if trials and constant.any() else []
+
+
 @single_threaded()
 def estimate(
     samples: xr.DataArray, loss: str | Callable, weight: Weight, eigenspaces: bool, settings: dict[str, Any]
 ) -> Estimate:
-    """`samples` has a dimension `sample`, and may have a coordinate `batch` along it."""
+    """`samples` has a dimension `sample`, and may have a coordinate `batch` along it and an attribute `trials`."""
     require_numbers(samples)
     batches = (
         Batches(samples["batch"].to_numpy())
@@ -90,6 +98,7 @@ def estimate(
     )
     template = samples.isel(sample=0, drop=True).astype(float).drop_attrs()
     columns = samples.transpose("sample", ...).to_numpy().astype(float).reshape(len(batches.labels), -1)
+    unseen = _unseen(samples, np.ptp(columns, axis=0) == 0)
     if eigenspaces:
         axes = np.linalg.eigh(np.atleast_2d(np.cov(columns.T)))[1][:, ::-1]
         axes = axes * np.where(axes.sum(axis=0) < 0, -1, 1)  # so that "too high" means the same along each as overall
@@ -123,7 +132,7 @@ def estimate(
         action_se=shaped(error_from(by_batch)),
         expected=shaped(expected, eigenspaces),
         se=shaped(errors, eigenspaces),
-        warnings=[*samples.attrs.get("warnings", []), *warnings],
+        warnings=[*samples.attrs.get("warnings", []), *unseen, *warnings],
     )
 
 

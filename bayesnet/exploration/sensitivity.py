@@ -112,6 +112,8 @@ def _morris(target: Target, samples: int | None) -> pd.DataFrame:
     table = pd.DataFrame(
         rows.values(), pd.Index(rows, name="factor"), ["mu_star", "mu_star_se", "mu", "mu_se", "sigma"]
     )
+    if not table["mu_star"].any():
+        target.require_spread(start)
     return table.sort_values("mu_star", ascending=False, kind="stable")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesnet.arrays import Named
 from bayesnet.decision.problem import range_warnings
+from bayesnet.decision.unseen import trials, unseen_warning
 from bayesnet.errors import BayesnetError
 from bayesnet.exploration.factors import Factor, factors_of
 from bayesnet.exploration.redrawing import JointDraws
@@ -15,6 +16,10 @@ from bayesnet.results import distinct
 from bayesnet.samples import SAMPLE, Renewal, Sampling, Simulation, Simulator
 
 PAIR = "@pair"  # two options, whose gap is the outcome
+
+
+def varies(values: np.ndarray) -> bool:
+    return bool((np.ptp(values, axis=0) > 1e-12 * abs(values).max(axis=0)).any())
 
 
 @dataclass
@@ -60,9 +65,16 @@ class Target:
             value = Named(first.data - value.take(PAIR, 1).data, first.dims)
         return value.data.reshape(len(value.data), -1)
 
-    def require_spread(self, values: np.ndarray) -> None:
-        if not (np.ptp(values, axis=0) > 1e-12 * abs(values).max(axis=0)).any():
-            raise BayesnetError(f"{self.title} does not vary, so nothing has a share in its variance")
+    def require_spread(self, values: np.ndarray, samples: int | None = None) -> None:
+        """`values` are all the samples, or the last of so many that were all alike."""
+        if varies(values):
+            return
+        if not (count := trials(self.simulator, self.name, self.given, samples or len(values))):
+            raise BayesnetError(f"nothing uncertain bears on {self.title}")
+        raise BayesnetError(
+            f"{unseen_warning(self.title, count)} For a rare event, ask about the quantity that sets it off, or raise "
+            f"'{'draws' if count < (samples or len(values)) else 'samples'}'"
+        )
 
 
 class PairedWorlds:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesnet.decision.montecarlo import Batches, domination_warning, error_from, share_of_few
 from bayesnet.exploration.factors import KINDS
-from bayesnet.exploration.target import PairedWorlds, Target
+from bayesnet.exploration.target import PairedWorlds, Target, varies
 from bayesnet.progress import Bar
 from bayesnet.samples import SAMPLES_PER_ROUND
 from bayesnet.spec.system import series_of
@@ -42,13 +42,17 @@ def _shares(target: Target, terms: Terms, runs: int, samples: int | None) -> tup
         for turn in rounds:
             worlds = PairedWorlds(target, simulator, turn)
             if not turn:
-                target.require_spread(worlds.values)
-                centre = worlds.values.mean(axis=0)
+                centre, has_varied = worlds.values.mean(axis=0), False
+            if not has_varied and (has_varied := varies(worlds.values)):
                 squares = ((worlds.values - centre) ** 2).sum(axis=1)
                 if share_of_few(squares) > _MOST_SHARE_OF_FEW:
                     target.warnings.append(domination_warning(f"the variance of {target.title}", squares))
+            if not has_varied and (samples is None or turn == rounds[-1]):  # more samples may meet a rare event
+                target.require_spread(worlds.values, (turn + 1) * len(worlds.values))
             by_sample = np.column_stack(terms(worlds, centre, lambda: bar.update(next(done))))
             sums.append([by_sample[each].mean(axis=0) for each in Batches(worlds.batch).members])
+            if not has_varied:
+                continue
             variance, *parts = np.mean(sums, axis=0).T
             shares = np.mean(parts, axis=1) / variance.mean()
             errors = error_from(np.transpose(parts) - np.outer(variance, shares)) / variance.mean()
