@@ -1,10 +1,12 @@
 """Control against the exact linear-quadratic-Gaussian regulator."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pytest
 from oracles import regulator
+from scipy.linalg import solve_discrete_are
 
 import bayesnet as bn
 
@@ -173,3 +175,51 @@ def test_the_report_acts_on_the_observations_that_were_fitted():
     diagram = steered({"good": rows_of([0, 0]), "bad": rows_of([4, 4], noise=0.3)})
     action = diagram.fit(seed=1, draws=100, observations=["good"]).findings.tracking["action"].action
     assert action["push"] == pytest.approx(0, abs=0.15)
+
+
+def known(load, decisions, move, cost, first, stop):
+    """A stock that is known almost exactly."""
+    return load(f"""
+parameters: {{first: "Normal({first}, 0.001)"}}
+decisions: {{{decisions}}}
+dynamics:
+  m:
+    time: {{start: 0, stop: {stop}, step: 1}}
+    method: discrete
+    stocks: {{x: {{initial: first, next: "{move}", noise: 0.001}}}}
+studies: {{look: {{of: m.x, noise: 0.001, at: {{time: 1}}}}}}
+losses: {{cost: "sum({cost})"}}
+""").assimilate(seed=1)
+
+
+@pytest.mark.parametrize(
+    ("growth", "top", "has_switch"), [(1.2, 5, False), (1.5, 20, False), (1, 1_000, False), (1.1, 20, True)]
+)
+def test_an_action_is_the_regulators_whatever_the_growth_the_range_or_the_other_decisions(
+    load, growth, top, has_switch
+):
+    decisions = f"push: {{range: [-5, {top}], dims: time}}" + ", idle: {options: [0, 1], dims: time}" * has_switch
+    state = known(load, decisions, f"{growth} * x + push", "m.x ** 2 + 2 * push ** 2" + " + idle" * has_switch, 3, 30)
+    worth = solve_discrete_are(growth, 1, 1, 2).item()
+    assert state.act().action["push"] == pytest.approx(-3 * growth * worth / (2 + worth), abs=0.011)
+
+
+def test_predictive_control_holds_an_unstable_stock(load):
+    state = known(load, "push: {range: [-5, 20], dims: time}", "1.4 * x + push", "m.x ** 2 + 2 * push ** 2", 3, 12)
+    found = state.control(truths=10).table.loc["predictive control", "expected"]
+    assert found == pytest.approx(9 * solve_discrete_are(1.4, 1, 1, 2).item(), rel=0.005)
+
+
+@pytest.mark.parametrize(("first", "left", "stop"), [(2, 0, 30), (8, 0, 30), (3, 0.25, 16)])
+def test_repairs_are_timed_as_by_dynamic_programming(load, first, left, stop):
+    @cache
+    def least(time, wear):
+        if time > stop:
+            return 0
+        return wear + min(least(time + 1, wear + 1), 30 + least(time + 1, left * (wear + 1)))
+
+    move = f"(x + 1) * ({left} if fix else 1)"
+    state, wear, cost = known(load, "fix: {options: [0, 1], dims: time}", move, "m.x + 30 * fix", first, stop), first, 0
+    for fix in state.act().table["fix"]:
+        wear, cost = (wear + 1) * (left if fix else 1), cost + wear + 30 * fix
+    assert cost == pytest.approx(least(0, first))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesnet.assimilation.control import action_names
 from bayesnet.assimilation.planning import Planner
+from bayesnet.assimilation.ranged_plans import scales
 from bayesnet.assimilation.setting import Setting
 from bayesnet.decision.options import Option, as_option, describe
 from bayesnet.results import Result
@@ -48,9 +49,9 @@ def planned(planner: Planner, present: np.ndarray, label: int) -> tuple[Option, 
         state = planner.setting.moved(state, earlier, planner.setting.rng("forecast", earlier))
     plan = planner.best_plans(state[:, None], label, None, planner.setting.rng("plan", label))[..., 0]
     lower, upper = planner.bounds[:, label : label + len(plan)]
-    if not any(each.states for each in planner.choices[label]):  # finer digits would be noise
-        digits = 10 ** np.ceil(3 - np.log10(upper - lower))
-        plan = np.clip(np.round(plan * digits) / digits, lower, upper) + 0.0
+    rows = [row for row, each in enumerate(planner.choices[label]) if not each.states]
+    digits = 10 ** np.ceil(3 - np.log10(scales(plan, upper - lower)[:, rows]))  # finer ones would be noise
+    plan[:, rows] = np.clip(np.round(plan[:, rows] * digits) / digits, lower[:, rows], upper[:, rows]) + 0.0
     choices = {}
     for choice, value in zip(planner.choices[label], plan[0], strict=True):
         at = planner.space.spec.dims[str(choice.owner)].index(TIME)

@@ -1,13 +1,13 @@
 """Plans for decisions that repeat: their cost over an ensemble, and the search for the best, for many at once."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 
 from bayesnet.arrays import DRAW, NUMPY, Named, evaluate
+from bayesnet.assimilation import listed_plans, ranged_plans
 from bayesnet.assimilation.setting import Setting
 from bayesnet.assimilation.space import Actions, StateSpace, time_reduction
 from bayesnet.compiler.layout import Layout
@@ -17,8 +17,7 @@ from bayesnet.spec.formula import Degree
 from bayesnet.spec.nodes import Computed, Constraint, Criterion, Decision
 from bayesnet.spec.system import TIME
 
-_MOST_KNOTS = 22
-_NUDGE, _MOST_ITERATIONS, _SWEEPS, _LEVELS, _LANES_AT_ONCE = 1e-3, 25, 3, 9, 30_000
+_LEVELS, _TURNS, _LANES_AT_ONCE, _ENSEMBLES_AT_ONCE = 9, 3, 30_000, 200
 
 
 def repeated_decisions(space: StateSpace) -> list[str]:
@@ -119,25 +118,6 @@ class Planner:
                 reached.add(node.name)
         return found
 
-    def expected_loss(self, states: np.ndarray, label: int, plans: np.ndarray, noises: list[np.ndarray]) -> np.ndarray:
-        """States are rows × ensembles × members, and plans are labels × rows × ensembles × candidates."""
-        (_, ensembles, members), candidates = states.shape, plans.shape[-1]
-        if ensembles > 1 and ensembles * candidates * members > _LANES_AT_ONCE:
-            halves = zip(np.array_split(states, 2, axis=1), np.array_split(plans, 2, axis=2), strict=True)
-            return np.concatenate([self.expected_loss(own, label, plan, noises) for own, plan in halves])
-        shape = (ensembles, candidates, members)
-
-        def lanes(values: np.ndarray) -> np.ndarray:
-            return np.broadcast_to(values, (len(values), *shape)).reshape(len(values), ensembles * candidates * members)
-
-        state, total = lanes(states[:, :, None]), np.zeros(ensembles * candidates * members)
-        for ahead, plan in enumerate(plans):
-            actions = self.actions(label + ahead, lanes(plan[..., None]))
-            total += self.loss(state, label + ahead, actions, label)
-            if ahead + 1 < len(plans):
-                state = self.space.moved(NUMPY, state, label + ahead, actions, lanes(noises[ahead][:, None, None]))
-        return total.reshape(shape).mean(axis=-1)
-
     def best_plans(
         self,
         states: np.ndarray,
@@ -156,71 +136,78 @@ class Planner:
         ]
         noises = [np.hstack([each, -each])[:, :members] for each in halves]
         lower, upper = self.bounds[:, label : label + length, :, None]
-        plans = (lower + upper) / 2 + np.zeros(ensembles)
-        if start is not None and len(start):
-            plans = np.clip(start[np.minimum(np.arange(length), len(start) - 1)], lower, upper)
-
-        def losses(candidates: np.ndarray) -> np.ndarray:
-            if not np.isfinite(found := self.expected_loss(states, label, candidates, noises)).all():
-                raise BayesnetError(
-                    f"'{self.criterion.name}' is not finite under some plan; narrow the decision, or mend the formula"
-                )
-            return found
-
-        choices = [each for row in self.choices[label : label + length] for each in row]
+        outlook, choices = (
+            Outlook(self, states, label, noises),
+            list(zip(*self.choices[label : label + length], strict=True)),
+        )
+        ranged = [row for row, own in enumerate(choices) if not own[0].states]
+        levels = {row: [each.levels(_LEVELS) for each in own] for row, own in enumerate(choices)}
+        listed = {row: each for row, each in levels.items() if row not in ranged}
         with np.errstate(all="ignore"):
-            if any(each.states for each in choices):
-                return _by_coordinates(losses, plans, [each.levels(_LEVELS) for each in choices])
-            return _by_gradient(losses, plans, lower, upper)
+            if start is not None and len(start):
+                plans = np.clip(start[np.minimum(np.arange(length), len(start) - 1)], lower, upper)
+            else:  # the middle of a wide range can lie far from every sensible plan
+                usual = np.array([[each.in_force for each in own] for own in choices]).T[..., None]
+                firsts = np.stack([(lower + upper) / 2, usual, np.clip(0, lower, upper)], axis=-1)
+                firsts[:, [*listed]] = usual[:, [*listed], :, None]
+                plans = outlook.best_of(firsts + np.zeros((ensembles, 1)))
+            if len(ranged) == len(choices):
+                return ranged_plans.best(outlook, plans, ranged, lower, upper)
+            for some in np.array_split(np.arange(ensembles), -(-ensembles // _ENSEMBLES_AT_ONCE)):
+                # Ranges start on a coarse grid, since an option may be worth taking only with the right amount.
+                plans[..., some] = listed_plans.best(outlook.of(some), plans[..., some], levels)
+                for _ in range(_TURNS if ranged else 0):
+                    own = ranged_plans.best(outlook.of(some), plans[..., some], ranged, lower, upper)
+                    plans[..., some] = listed_plans.best(outlook.of(some), own, listed)
+                    if (plans[..., some] == own).all():
+                        break
+        return plans
 
 
-def _by_gradient(
-    losses: Callable[[np.ndarray], np.ndarray], plans: np.ndarray, lower: np.ndarray, upper: np.ndarray
-) -> np.ndarray:
-    """One search for the sum over the ensembles, which are independent. Differences are central, and stay inside.
+@dataclass(eq=False)
+class Outlook:
+    """Some ensembles, and the noise that every plan for them meets."""
 
-    A long plan runs in straight lines between knots, which lie closest at its start.
-    """
-    labels, is_alone = np.arange(len(plans)), plans.shape[-1] == 1
-    knots = (
-        labels
-        if len(plans) <= _MOST_KNOTS
-        else np.unique(np.round(np.linspace(0, 1, _MOST_KNOTS) ** 2 * labels[-1])).astype(int)
-    )
-    between = np.column_stack([np.interp(labels, knots, each) for each in np.eye(len(knots))])
-    start = ((plans - lower) / (upper - lower))[knots]
-    count, scale = start[..., 0].size, list[float]()
-    nudges = np.eye(count).reshape(*start.shape[:2], 1, count) * _NUDGE
+    planner: Planner
+    states: np.ndarray  # rows × ensembles × members
+    label: int
+    noises: list[np.ndarray]
 
-    def whole(units: np.ndarray) -> np.ndarray:
-        return lower[..., None] + (upper - lower)[..., None] * np.tensordot(between, units, axes=1)
+    def of(self, ensembles: slice | np.ndarray) -> "Outlook":
+        return replace(self, states=self.states[:, ensembles])
 
-    def total(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        unit = flat.reshape(*start.shape, 1)
-        up, down = np.minimum(unit + nudges, 1), np.maximum(unit - nudges, 0)
-        found = losses(whole(np.concatenate([unit, up, down], axis=-1)))
-        slopes = (found[:, 1 : count + 1] - found[:, count + 1 :]) / (up - down).sum(axis=(0, 1))
-        scale[:] = scale or [abs(slopes).max() * 4 + 1e-300]
-        return found[:, 0].sum() / scale[0], slopes.T.ravel() / scale[0]
+    def step(self, states: np.ndarray, ahead: int, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One label's mean loss, and the next states. Both arguments are rows × ensembles × candidates, and so on."""
+        planner, label = self.planner, self.label + ahead
+        shape = np.broadcast_shapes(states.shape[1:], (*table.shape[1:], 1))
 
-    iterations = _MOST_ITERATIONS * (3 if is_alone else 1)
-    options = {"maxiter": iterations, "maxfun": 2 * iterations, "gtol": 1e-5 if is_alone else 2e-4, "ftol": 1e-9}
-    found = minimize(total, start.ravel(), jac=True, method="L-BFGS-B", bounds=Bounds(0, 1), options=options)
-    return whole(found.x.reshape(*start.shape, 1))[..., 0]
+        def lanes(values: np.ndarray) -> np.ndarray:
+            return np.broadcast_to(values, (len(values), *shape)).reshape(len(values), math.prod(shape))
 
+        state, actions = lanes(states), planner.actions(label, lanes(table[..., None]))
+        loss = planner.loss(state, label, actions, self.label)
+        if ahead < len(self.noises):
+            state = planner.space.moved(NUMPY, state, label, actions, lanes(self.noises[ahead][:, None, None]))
+        return loss.reshape(shape).mean(axis=-1), state.reshape(-1, *shape)
 
-def _by_coordinates(
-    losses: Callable[[np.ndarray], np.ndarray], plans: np.ndarray, levels: list[np.ndarray]
-) -> np.ndarray:
-    """Each action in turn takes its best option, with the others held."""
-    flat = plans.reshape(len(levels), -1)
-    flat = np.array([each[abs(own[:, None] - each).argmin(axis=1)] for own, each in zip(flat, levels, strict=True)])
-    for _ in range(_SWEEPS):
-        before = flat.copy()
-        for index, each in enumerate(levels):
-            candidates = np.repeat(flat[..., None], len(each), axis=-1)
-            candidates[index] = each
-            flat[index] = each[losses(candidates.reshape(*plans.shape, -1)).argmin(axis=1)]
-        if (flat == before).all():
-            break
-    return flat.reshape(plans.shape)
+    def losses(self, plans: np.ndarray) -> np.ndarray:
+        """ensembles × candidates, from labels × rows × ensembles × candidates."""
+        ensembles, candidates = plans.shape[2:]
+        if ensembles * candidates > 1 and ensembles * candidates * self.states.shape[-1] > _LANES_AT_ONCE:
+            if ensembles == 1:
+                return np.hstack([self.losses(each) for each in np.array_split(plans, 2, axis=3)])
+            halves = slice(ensembles // 2), slice(ensembles // 2, None)
+            return np.vstack([self.of(each).losses(plans[:, :, each]) for each in halves])
+        states, total = self.states[:, :, None], np.zeros((ensembles, candidates))
+        for ahead, plan in enumerate(plans):
+            loss, states = self.step(states, ahead, plan)
+            total += loss
+        if not np.isfinite(total).all():
+            raise BayesnetError(
+                f"'{self.planner.criterion.name}' is not finite under some plan; narrow the decision, or mend the "
+                "formula"
+            )
+        return total
+
+    def best_of(self, plans: np.ndarray) -> np.ndarray:
+        return plans[:, :, np.arange(plans.shape[2]), self.losses(plans).argmin(axis=1)]
