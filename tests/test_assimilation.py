@@ -307,3 +307,42 @@ def test_the_default_filter_learns_a_noise(learned):
     )
     assert not result.warnings
     assert "'s' sets a spread" in diagram.assimilate(members=50, seed=1).warnings[0]
+
+
+def watched(stock, times, values, noise, step, method="euler", flows=None):
+    """With a label at each whole time."""
+    block = {"time": {"start": 0, "stop": 10, "step": step}, "method": method, "stocks": {"x": stock}}
+    data = {"t": np.asarray(times).tolist(), "y": np.asarray(values).tolist()}
+    return bn.Diagram.from_dict(
+        {
+            "coords": {"time": {"stop": 10, "step": 1}},
+            "parameters": {"first": "Normal(0, 2)", "k": "LogNormal(log(0.5), 0.1)"},
+            "dynamics": {"m": block | {"flows": flows or {}}},
+            "observations": {"o": {"of": "m.x", "noise": noise, "data": data, "column": "y", "at": {"time": "t"}}},
+        }
+    )
+
+
+def test_rows_between_labels_meet_the_state_at_their_own_time():
+    times, values = np.array([0.5, 1.5, 2, 2.25, 2.75, 3.5]), np.array([1, 2, 2.2, 2.5, 3, 2])
+    walk = {"initial": "first", "rate": 0, "noise": 1}
+    gain = np.linalg.solve(4 + np.minimum.outer(times, times) + 0.05**2 * np.eye(6), 4 + times)
+    result = watched(walk, times, values, 0.05, 0.25).assimilate(members=10_000, seed=1)
+    now = result.table.loc["m.x"]
+    assert [now["mean"], now["sd"]] == pytest.approx([gain @ values, (8 - gain @ (4 + times)) ** 0.5], abs=0.025)
+    assert not result.warnings
+    assert "Shorten the step" in watched(walk, times, values, 0.05, 1).assimilate(seed=1).warnings[0]
+    assert "closer ones" in watched(walk, times, values, 0.05, 0.25).assimilate("ies", seed=1).warnings[-1]
+
+
+def test_a_filter_and_its_forecast_say_when_the_step_is_too_long():
+    times, decay = np.arange(1, 9), {"initial": 100, "rate": "-k * x"}
+    late = {"late": {"delay": "x", "time": 2, "order": "fixed"}}
+    rough, fine = (
+        watched(decay, times, 100 * np.exp(-0.5 * times), 1, *each, late).assimilate(seed=1)
+        for each in ((1, "euler"), (0.1, "rk4"))
+    )
+    assert "would move the posterior" in rough.warnings[-1]
+    assert "too long for 'm.x'" in rough.forecast("m.x").attrs["warnings"][-1]
+    assert fine.table.loc["k", "mean"] == pytest.approx(0.5, abs=0.005)
+    assert not fine.forecast("m.late").attrs["warnings"]

@@ -9,16 +9,13 @@ import numpy as np
 
 from bayesnet.arrays import NUMPY
 from bayesnet.assimilation import updates
-from bayesnet.assimilation.measuring import Gauge
 from bayesnet.assimilation.scoring import Scorer
-from bayesnet.assimilation.setting import Setting
+from bayesnet.assimilation.setting import Seen, Setting
 from bayesnet.errors import BayesnetError
 from bayesnet.progress import track
 
 # What is noted at each label, to tell afterwards whether the filter can be trusted.
 HEALTH = ("rows", "misfit", "effective", "replaced", "skew")
-
-type Seen = list[tuple[Gauge, np.ndarray, dict[str, np.ndarray]]]
 
 
 def stacked_moments(seen: Seen, members: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -51,22 +48,21 @@ class Filter:
         setting = self.setting
         with np.errstate(all="ignore"):
             for label in track(range(len(self.history), setting.last + 1), "Assimilating"):
-                rng = setting.rng(label)
-                state = setting.moved(self.history[-1], label - 1, rng) if label else setting.first_state()
-                state, health = self._taken_in(state, label, rng)
+                rng, before = setting.rng(label), self.history[-1] if label else setting.first_state()
+                noise = setting.noise(label - 1, before.shape[1], rng) if label else before[:0]
+                state = (
+                    setting.space.moved(NUMPY, before, label - 1, setting.actions(label - 1), noise)
+                    if label
+                    else before
+                )
+                state, health = self._taken_in(state, setting.seen(label, state, before, noise, rng), label, rng)
                 self.history.append(state)
                 self.health.append(health)
 
-    def _seen(self, state: np.ndarray, before: np.ndarray, label: int, rng: np.random.Generator) -> Seen:
-        actions, earlier = self.setting.actions(label), (before, self.setting.actions(max(label - 1, 0)))
-        return [
-            (g, rows, g.arguments(NUMPY, state, label, actions, rows, earlier, rng))
-            for g, rows in self.setting.rows(label)
-        ]
-
-    def _taken_in(self, state: np.ndarray, label: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        members, before = state.shape[1], self.history[-1] if label else state
-        seen = self._seen(state, before, label, rng)
+    def _taken_in(
+        self, state: np.ndarray, seen: Seen, label: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        members = state.shape[1]
         predicted, data, sd = stacked_moments(seen, members) if seen else (state[:0], np.zeros(0), np.zeros(0))
         if not (is_sound := np.isfinite(state.sum(axis=0) + predicted.sum(axis=0))).all():
             if is_sound.sum() < 3:

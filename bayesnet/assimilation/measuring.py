@@ -117,8 +117,12 @@ class Gauge:
         rows: Array,
         before: tuple[Array, Actions] | None = None,
         rng: np.random.Generator | None = None,
+        time: float | None = None,
     ) -> dict[str, Array]:
-        """What its distribution needs, as rows × members. `before` is the last label's, for rows between the two."""
+        """What its distribution needs, as rows × members.
+
+        Rows between two labels need the state at their own `time`, or else `before`, the last label's, for a line.
+        """
 
         def column(values: np.ndarray) -> Array:
             return values[rows] if xp is NUMPY else xp.constant(values)[rows]
@@ -126,7 +130,7 @@ class Gauge:
         places = {dim: column(each) for dim, each in self.node.at.items() if dim != TIME}
 
         def seen(members: Array, at: Any, taken: Actions) -> Values:
-            found = self.space.present(xp, members, at, taken, self.whole)
+            found = self.space.present(xp, members, at, taken, self.whole, time=time)
             return {name: picked(found[name], places) for name in (*self.whole, *actions)}
 
         values = seen(state, label, actions)

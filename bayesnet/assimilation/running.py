@@ -47,7 +47,7 @@ def _smoothed(setting: Setting) -> Record:
         at = np.repeat(labels, [len(rows) for _, rows, _ in seen])
         health[:, 0] = np.bincount(at, minlength=len(health))
         health[:, 1] = np.bincount(at, ((data - predicted.mean(axis=1)) / sd) ** 2, len(health))
-    warnings = [*trust.doubts(setting, health), *_unsettled_warning(unsettled)]
+    warnings = [*trust.doubts(setting, history, health), *_unsettled_warning(unsettled)]
     if setting.method.name == "ies" and len(unknowns) > setting.method.members / 4:
         warnings.append(
             f"The smoother has few members for its unknowns: {setting.method.members:,} for {len(unknowns):,}. Its "
@@ -79,5 +79,5 @@ def brought_up(setting: Setting, record: Record) -> Record:
 
         run.analyse = analyse
     run.run()
-    warnings = [*trust.doubts(setting, np.array(run.health)), *_unsettled_warning(unsettled)]
+    warnings = [*trust.doubts(setting, run.history, np.array(run.health)), *_unsettled_warning(unsettled)]
     return Record(run.history, run.health, run.scorer.forecasts, warnings)

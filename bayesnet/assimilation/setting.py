@@ -15,11 +15,13 @@ from bayesnet.compiler.noise import stream
 from bayesnet.errors import BayesnetError, suggestion, whole_number
 from bayesnet.exploration.policies import value_in
 from bayesnet.spec.nodes import Decision, Evidence, Node
-from bayesnet.spec.system import TIME
+from bayesnet.spec.system import BETWEEN, TIME
 
 FILTERS, SMOOTHERS = ("enkf", "square_root", "particle", "variational"), ("ies", "rml")
 MEMBERS_FOR_A_SPREAD = 100
 _MOST_CELLS = 300_000_000
+
+type Seen = list[tuple[Gauge, np.ndarray, dict[str, np.ndarray]]]
 
 
 @dataclass(frozen=True)
@@ -153,9 +155,35 @@ class Setting:
         scores = self.rng("start").standard_normal((self.space.unknown, self.method.members))
         return self.space.start(NUMPY, scores, self.actions(0))
 
+    def noise(self, label: int, members: int, rng: np.random.Generator) -> np.ndarray:
+        return rng.standard_normal((self.space.noise_size(label), members))
+
     def moved(self, state: np.ndarray, label: int, rng: np.random.Generator) -> np.ndarray:
-        noise = rng.standard_normal((self.space.noise_size(label), state.shape[1]))
-        return self.space.moved(NUMPY, state, label, self.actions(label), noise)
+        return self.space.moved(NUMPY, state, label, self.actions(label), self.noise(label, state.shape[1], rng))
+
+    @property
+    def reads_steps(self) -> bool:
+        """Whether rows between labels meet the state at their own time. Fits of whole paths keep only the labels."""
+        return self.method.name not in ("variational", *SMOOTHERS)
+
+    def seen(
+        self, label: int, state: np.ndarray, before: np.ndarray, noise: np.ndarray, rng: np.random.Generator
+    ) -> Seen:
+        """The rows that are taken in at a label. `noise` took the state there from the one `before`."""
+        actions, earlier, found = self.actions(label), self.actions(max(label - 1, 0)), []
+        for gauge, rows in self.rows(label):
+            if self.reads_steps and BETWEEN in gauge.given:
+                own = gauge.given[BETWEEN][rows]
+                shares = np.unique(own[own > 0])
+                states = self.space.partway(before, label - 1, earlier, noise, shares) if len(shares) else ()
+                for share, then in zip(shares, states, strict=True):
+                    some = rows[own == share]
+                    time = gauge.times[some[0]]
+                    found.append((gauge, some, gauge.arguments(NUMPY, then, label - 1, earlier, some, None, rng, time)))
+                rows = rows[own == 0]
+            if len(rows):
+                found.append((gauge, rows, gauge.arguments(NUMPY, state, label, actions, rows, (before, earlier), rng)))
+        return found
 
     def why_not_finite(self, label: int) -> BayesnetError:
         unset = [name for name, each in self.taken.items() if np.isnan(each[: label + 1]).any()]

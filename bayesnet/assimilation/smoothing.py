@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 
 from bayesnet.arrays import NUMPY
 from bayesnet.assimilation import updates
-from bayesnet.assimilation.filtering import Seen, stacked_moments
-from bayesnet.assimilation.setting import Setting
+from bayesnet.assimilation.filtering import stacked_moments
+from bayesnet.assimilation.setting import Seen, Setting
 from bayesnet.progress import track, waiting
 
 if TYPE_CHECKING:

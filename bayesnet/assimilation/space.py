@@ -3,19 +3,20 @@
 Unknowns are held as normal scores, so that a linear update keeps each within its prior's limits.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
-from bayesnet.arrays import DRAW, NUMPY, Array, Backend, Named, Values, aligned, evaluate
+from bayesnet.arrays import DRAW, NUMPY, Array, Backend, Named, Values, aligned, apply, evaluate
 from bayesnet.assimilation.spreads import setting_spreads
 from bayesnet.compiler.layout import Layout
 from bayesnet.compiler.replay import replay
 from bayesnet.compiler.solving import advance
-from bayesnet.compiler.stepping import WHEN, Stepper
+from bayesnet.compiler.stepping import WHEN, State, Stepper
 from bayesnet.errors import BayesnetError
 from bayesnet.spec.dimensions import SUMS, Along, size_of
 from bayesnet.spec.graph import Spec
@@ -51,6 +52,24 @@ def drawn(xp: Backend, node: Random, values: Values, score: Named) -> Named:
 def time_reduction(node: Node) -> Along | None:
     along = getattr(node, "expression", None)
     return along if isinstance(along, Along) and TIME in along.axes else None
+
+
+def _passing(stepper: Stepper, stocks: State, inputs: Values, label: int, shares: np.ndarray) -> Iterator[State]:
+    """Between two steps, a stock with a rate lies on a straight line, and any other is held."""
+    (first, end), done = stepper.system.kept[label : label + 2], 0
+
+    def after(stocks: State, steps: np.ndarray) -> State:
+        own = {name: each.take(WHEN, steps) for name, each in inputs.items()}
+        return advance(NUMPY, stepper, stocks, own, first + steps, _NONE_KEPT)[0] if len(steps) else stocks
+
+    for place in shares * (end - first):
+        stocks, done = after(stocks, np.arange(done, int(place + 1e-6))), int(place + 1e-6)
+        later = after(stocks, np.array([done])) if place - done > 1e-6 else {}
+        yield stocks | {
+            key: apply(lambda a, b, share=place - done: a + share * (b - a), stocks[key], each)
+            for key, each in later.items()
+            if stepper.stocks[key[0]].is_rate or stepper.stocks[key[0]].lag
+        }
 
 
 @dataclass(eq=False)
@@ -122,7 +141,7 @@ class StateSpace:
         names, rows = setting_spreads(self.spec), self.layout.rows
         return {name: rows[key] for name in sorted(names) for key in (name, (name, 0)) if key in rows}
 
-    def _shocks(self, label: int) -> Layout:
+    def shocks(self, label: int) -> Layout:
         axes: dict = {}
         for each in self.steppers:
             steps = int(each.system.kept[label + 1] - each.system.kept[label])
@@ -131,7 +150,7 @@ class StateSpace:
 
     def noise_size(self, label: int) -> int:
         """How many standard normals take a member from this label to the next."""
-        return self.unknown - self.lasting + self._shocks(label).size
+        return self.unknown - self.lasting + self.shocks(label).size
 
     def order(self, names: Sequence[str]) -> list[Node]:
         """What some nodes need at one time. A stock is in the state, so nothing above it is needed."""
@@ -167,10 +186,20 @@ class StateSpace:
             )
 
     def present(
-        self, xp: Backend, state: Array, label: Any, actions: Actions, names: Sequence[str], start: bool = False
+        self,
+        xp: Backend,
+        state: Array,
+        label: Any,
+        actions: Actions,
+        names: Sequence[str],
+        start: bool = False,
+        time: float | None = None,
     ) -> Values:
-        """Some nodes, and those that they need, at one label. At the `start`, the state holds no stocks yet."""
-        moment = _Moment(self, xp, self.layout.unpacked(state, {DRAW: -1}), label, start)
+        """Some nodes, and those that they need, at one label. At the `start`, the state holds no stocks yet.
+
+        A `time` is that of a state which is partway to the next label.
+        """
+        moment = _Moment(self, xp, self.layout.unpacked(state, {DRAW: -1}), label, start, time)
         return replay(xp, self._start_order if start else self.order(names), dict(actions), moment, moment.instead)
 
     @cached_property
@@ -198,20 +227,33 @@ class StateSpace:
         self, xp: Backend, state: Array, label: Any, actions: Actions, noise: Array, like: int | None = None
     ) -> Array:
         """The state at the next label. Where the label is symbolic, `like` is one with as many steps."""
-        known = label if like is None else like
-        values = self.present(xp, state, label, actions, self._driving)
-        fresh, parts, stocks = self.unknown - self.lasting, self.layout.unpacked(state, {DRAW: -1}), dict[Any, Named]()
-        values |= self._shocks(known).unpacked(noise[fresh:], {DRAW: -1})
-        for each in self.steppers:
+        known, stocks = label if like is None else like, dict[Any, Named]()
+        for each, own, inputs in self._setting_off(xp, state, label, actions, noise, known):
             kept = each.system.kept
             first = kept[label] if like is None else xp.number(kept)[label].astype("int64")
+            stocks |= advance(xp, each, own, inputs, first + np.arange(kept[known + 1] - kept[known]), _NONE_KEPT)[0]
+        fresh = noise[: self.unknown - self.lasting]
+        return xp.concatenate([state[: self.lasting], fresh, self._packed(xp, stocks, state[0])])
+
+    def _setting_off(
+        self, xp: Backend, state: Array, label: Any, actions: Actions, noise: Array, like: int
+    ) -> Iterator[tuple[Stepper, State, Values]]:
+        """Each block, with its stocks at a label and its inputs until the next."""
+        values, parts = self.present(xp, state, label, actions, self._driving), self.layout.unpacked(state, {DRAW: -1})
+        values |= self.shocks(like).unpacked(noise[self.unknown - self.lasting :], {DRAW: -1})
+        for each in self.steppers:
             own = {key: value for key, value in parts.items() if isinstance(key, tuple) and key[0] in each.stocks}
-            steps, inputs = (
-                first + np.arange(kept[known + 1] - kept[known]),
-                {name: values[name] for name in each.inputs},
-            )
-            stocks |= advance(xp, each, own, inputs, steps, _NONE_KEPT)[0]
-        return xp.concatenate([state[: self.lasting], noise[:fresh], self._packed(xp, stocks, state[0])])
+            yield each, own, {name: values[name] for name in each.inputs}
+
+    def partway(
+        self, state: np.ndarray, label: int, actions: Actions, noise: np.ndarray, shares: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """The state at each of some rising shares of the way to the next label."""
+        blocks = [
+            _passing(*each, label, shares) for each in self._setting_off(NUMPY, state, label, actions, noise, label)
+        ]
+        for found in zip(*blocks, strict=True):
+            yield np.vstack([state[: self.unknown], self._packed(NUMPY, ChainMap(*found), state[0])])
 
     def whole(self, value: Named, name: str, members: int) -> np.ndarray:
         """members × the node's own dimensions."""
@@ -228,6 +270,7 @@ class _Moment:
     parts: dict[Any, Named]
     label: Any
     is_start: bool
+    time: float | None
 
     def random(self, node: Random, values: Values) -> Named:
         return drawn(self.xp, node, values, self.parts[node.name])
@@ -241,13 +284,17 @@ class _Moment:
         if series := series_of(node):
             if (name, 0) in self.parts and not self.is_start:
                 return self.parts[name, 0]
-            stepper, time = Stepper.of(series.system, [name]), Named(self.xp.number(self.space.times)[self.label])
+            stepper, time = Stepper.of(series.system, [name]), self._fixed_at(TIME)
             if self.is_start:
                 self.parts |= stepper.start(self.xp, {each: values[each] for each in stepper.inputs if each in values})
             return self.parts.get((name, 0)) or stepper.flows(self.xp, self.parts, values, time)[name]
         return self._share_of(along, values) if (along := time_reduction(node)) else None
 
     def _fixed_at(self, name: str) -> Named:
+        if name == TIME:
+            return Named(
+                self.xp.number(self.space.times)[self.label] if self.time is None else self.xp.number(self.time)
+            )
         value = self.space.spec.fixed[name]
         if TIME not in value.dims:
             return Named(self.xp.number(value.data), value.dims)

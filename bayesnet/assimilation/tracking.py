@@ -15,6 +15,7 @@ from bayesnet.arrays import NUMPY
 from bayesnet.assimilation import acting, control, storage, surveying, twins
 from bayesnet.assimilation.acting import Action
 from bayesnet.assimilation.control import Control, Trial, Tuning
+from bayesnet.assimilation.halving import Halving
 from bayesnet.assimilation.planning import Planner, repeated_decisions
 from bayesnet.assimilation.running import Record, brought_up
 from bayesnet.assimilation.scoring import Contest, Scores
@@ -205,6 +206,8 @@ class Assimilation(Result):
             if lost > 0.5:
                 raise setting.why_not_finite(last)
             warnings.append(f"'{node}' is not a finite number in {lost:.2%} of the forecast.")
+        with np.errstate(all="ignore"):
+            warnings += Halving(replace(setting, space=space)).of_forecast(own.name, node, states, first)
         announce(warnings)
         return values.assign_attrs(warnings=warnings)
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.stats import chi2
 
+from bayesnet.assimilation.halving import Halving
 from bayesnet.assimilation.setting import MEMBERS_FOR_A_SPREAD, Setting
 from bayesnet.spec.nodes import Random
 
@@ -12,7 +13,7 @@ _MEMBERS_FOR_A_ROW = 200  # of those at one time, to learn a spread from them
 _MOST_MISFIT = 3.0  # the mean square of the standardised misses, which should be 1
 
 
-def doubts(setting: Setting, health: np.ndarray) -> list[str]:
+def doubts(setting: Setting, history: list[np.ndarray], health: np.ndarray) -> list[str]:
     """`health` has a row for each label, of what the filter noted there."""
     (rows, misfit, effective, replaced, skew), times, method, found = health.T, setting.space.times, setting.method, []
     with_data = np.flatnonzero(rows)
@@ -58,4 +59,5 @@ def doubts(setting: Setting, health: np.ndarray) -> list[str]:
     unordered = [n.name for n in setting.space.spec.of_type(Random) if n.name in informed and n.distribution.discrete]
     if unordered and method.name != "particle":
         found.append(f"A linear update suits the discrete '{unordered[0]}' badly; use the method 'particle'.")
-    return found
+    with np.errstate(all="ignore"):
+        return [*found, *Halving(setting).of_record(history, rows > 0)]

@@ -7,12 +7,12 @@ import numpy as np
 
 from bayesnet.errors import listing
 from bayesnet.spec.graph import Spec
-from bayesnet.spec.nodes import Node
+from bayesnet.spec.nodes import Block, Node
 from bayesnet.spec.system import System, series_of
 
 # An error matters if it is above both: this share of a result's sd, and this share of its size.
 _OF_SPREAD, _OF_SIZE = 0.02, 0.001
-_MOST_SHIFT_OF_POSTERIOR = 0.2  # standard deviations
+MOST_SHIFT_OF_POSTERIOR = 0.2  # standard deviations
 
 
 def continuous_systems(nodes: Iterable[Node]) -> list[System]:
@@ -26,7 +26,8 @@ def with_halved_steps(spec: Spec) -> Spec:
         for name, node in spec.nodes.items()
         if (series := series_of(node)) and series.system in halved
     }
-    return replace(spec, nodes=spec.nodes | changed)
+    blocks = {each.name: replace(each, system=halved.get(each.system, each.system)) for each in spec.of_type(Block)}
+    return replace(spec, nodes=spec.nodes | changed | blocks)
 
 
 def _advice(systems: list[System]) -> str:
@@ -53,9 +54,18 @@ def warnings_for(name: str, systems: list[System], whole: np.ndarray, halved: np
 
 def calibration_warnings(label: str, systems: list[System], whole: np.ndarray, halved: np.ndarray) -> list[str]:
     """From the log likelihood of some draws. The sd of a change in it is about how far the posterior would move."""
-    if (shift := np.std(whole - halved)) <= _MOST_SHIFT_OF_POSTERIOR:
+    if (shift := float(np.std(whole - halved))) <= MOST_SHIFT_OF_POSTERIOR:
         return []
-    return [
-        f"The step of {listing(each.name for each in systems)} is too long for the calibration to {label}: halving it "
-        f"would move the posterior by about {shift:.2g} standard deviations. {_advice(systems)}."
-    ]
+    return [shift_warning(label, systems, shift, by_labels=True)]
+
+
+def shift_warning(label: str, systems: list[System], shift: float, by_labels: bool) -> str:
+    """`by_labels` says that rows are read on lines between the labels of time, which no shorter step would mend."""
+    start, advice = f"The step of {listing(each.name for each in systems)}", _advice(systems)
+    if by_labels and any(len(each.times) > len(each.kept) for each in systems):
+        start += ", or the gap between labels of time,"
+        advice = f"If rows lie between labels, give 'time' closer ones under coords. Otherwise {advice.lower()}"
+    return (
+        f"{start} is too long for the calibration to {label}: halving it would move the posterior by about "
+        f"{shift:.2g} standard deviations. {advice}."
+    )
