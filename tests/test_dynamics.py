@@ -154,6 +154,28 @@ def test_a_long_step_is_noticed_in_calibration_and_in_prediction():
     assert any("too long for 'm.x'" in each for each in fit.predict("m.x").attrs["warnings"])
 
 
+def test_the_advice_for_rows_between_coarse_labels_works():
+    coarse, close = (
+        decay_seen_at([0.5, 1.5, 2.5], noise=0.003, coords={"time": {"stop": 4, "step": each}}).fit(seed=1)
+        for each in (1, 0.5)
+    )
+    assert "give 'time' closer ones under coords" in coarse.warnings[0]
+    assert not close.warnings
+    assert float(close.predict("k").mean()) == pytest.approx(0.7, abs=0.002)
+
+
+def test_a_noisy_stock_takes_the_dimensions_of_its_initial():
+    diagram = model(
+        {"x": {"initial": "first", "rate": 0, "noise": 0.5}},
+        coords={"site": ["a", "b"]},
+        constants={"first": {"value": [1, 2], "dims": "site"}},
+    )
+    for found in (diagram.fit(seed=1).predict("m.x"), diagram.assimilate(seed=1).forecast("m.x")):
+        last = found.sel(time=4).transpose("site", "sample").to_numpy()
+        assert last.mean(axis=1) == pytest.approx([1, 2], abs=0.1)
+        assert np.cov(last) == pytest.approx(np.eye(2), abs=0.1)  # each site has its own noise
+
+
 def test_rough_interpolation_between_steps_is_noticed():
     assert "too long" in decay_seen_at([0.25, 0.75, 1.25], noise=0.003, step=0.5).fit(seed=1).warnings[0]
 

@@ -1,6 +1,6 @@
 """Work out the dimensions of every node, and settle what each operation along one works on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -131,7 +131,7 @@ def _used_up(before: Along, after: Expression) -> list[Formula]:
     return [each for key, each in before.settings.items() if key not in getattr(after, "settings", ())]
 
 
-def _settle_members(spec: Spec, node: str, series: Series, found: Mapping[str, Dims]) -> None:
+def _settle_members(spec: Spec, node: str, series: Series, found: dict[str, Dims]) -> None:
     """Inside a dynamic model there is only the present, so nothing runs over time."""
     system = series.system
 
@@ -155,9 +155,14 @@ def _settle_members(spec: Spec, node: str, series: Series, found: Mapping[str, D
         system.dims[name] = tuple(dict.fromkeys([*member.dims, *dims_in(member.expression)]))
     for name, stock in ((name, each) for name in new if isinstance(each := system.members[name], Stock)):
         needed = [*system.dims[name], *dims_in(stock.change), *(dims_in(stock.noise) if stock.noise else ())]
-        if extra := [dim for dim in needed if dim not in (stock.dims if stock.noise else system.dims[name])]:
+        if extra := [dim for dim in needed if dim not in system.dims[name]]:
             own = name.removeprefix(f"{system.name}.").partition(".")[0]
             raise ShapeError(f"'{own}' varies over {extra[0]}; give it 'dims: [{', '.join(dict.fromkeys(needed))}]'")
+        if stock.shocks:  # each cell has its own noise, along the dimensions of `initial` too
+            system.members[name] = replace(stock, dims=system.dims[name])
+            dims = found[stock.shocks] = (system.steps_dim, *system.dims[name])
+            spec.nodes[stock.shocks] = replace(spec[stock.shocks], dims=dims)
+            _check(spec, spec[stock.shocks], dims, (), flexible=False)
 
 
 def _check(spec: Spec, node: Node, dims: Dims, inherited: Dims, flexible: bool) -> None:
