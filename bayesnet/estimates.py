@@ -49,11 +49,9 @@ def samples_of(simulator: Simulator, nodes: str | Sequence[str], given: Mapping[
     for one in each:
         require_numbers(one)
     joined = xr.concat(xr.broadcast(*each), pd.Index(list(nodes), name="node"), coords="minimal", compat="override")
-    return (
-        joined.rename(listing(nodes))
-        .drop_attrs()
-        .assign_attrs(warnings=[w for one in each for w in one.attrs["warnings"]])
-    )
+    warnings = [w for one in each for w in one.attrs["warnings"]]
+    trials = min(filter(None, (one.attrs["trials"] for one in each)), default=0)
+    return joined.rename(listing(nodes)).drop_attrs().assign_attrs(warnings=warnings, trials=trials)
 
 
 def information_for_estimate(

@@ -1,5 +1,9 @@
 """Features together: stages, labels, constraints, attitudes to risk, sweeps and scenarios."""
 
+import json
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from oracles import assert_moments, assert_within_error, matern52
@@ -261,3 +265,45 @@ def test_a_discrepancy_over_many_length_scales_averages_out_as_it_should():
     )
     spread = (2 * np.square(matern52(places, 0.5)).sum()) ** 0.5 / len(places)
     assert_moments(fit.predict("mean(r ** 2)"), 1, spread)
+
+
+@pytest.mark.parametrize(("gain", "limit"), [("worth * sqrt(x)", "<= 10"), ("-worth * x ** 2", ">= 10")])
+def test_a_budget_is_shared_among_many_labels_whose_ranges_are_generous(gain, limit):
+    worths, prices = np.random.default_rng(0).uniform(1, 3, (2, 20))
+    choice = fitted(
+        coords={"g": list(range(20))},
+        constants={k: {"dims": "g", "value": v.tolist()} for k, v in (("usual", worths), ("price", prices))},
+        parameters={"worth": {"distribution": "Normal(usual, 0.1)", "dims": "g"}},
+        decisions={"x": {"range": [0, 100], "dims": "g"}},
+        constraints={"budget": f"sum(price * x) {limit}"},
+        utilities={"u": f"sum({gain})"},
+    ).decide()
+    shape = (worths / prices) ** 2 if "sqrt" in gain else prices / worths
+    assert list(choice.best["x"].values()) == pytest.approx(10 * shape / (prices @ shape), abs=0.01)
+    assert not choice.warnings
+
+
+def test_the_integer_solver_says_nothing_into_a_commands_output(tmp_path):
+    cost = [33, 7, 11, 13, 11, 33, 35, 25, 6, 8, 16, 20, 26, 21]
+    gain = [5.9, 3.3, 1.7, 3.8, 3.9, 10.4, 13.8, 11.7, 3.5, 1.9, 6.8, 9.0, 6.4, 2.1]
+    (tmp_path / "s.yaml").write_text(f"""
+coords: {{g: {{start: 1, stop: 14}}}}
+constants: {{cost: {{dims: g, value: {cost}}}, gain: {{dims: g, value: {gain}}}, budget: 120}}
+parameters: {{worth: {{distribution: "Normal(gain, cost / 2)", dims: g}}}}
+decisions: {{fund: {{options: [0, 1], dims: g}}}}
+constraints: {{limit: sum(fund * cost) <= budget}}
+utilities: {{u: sum(fund * worth)}}
+""")
+    command = [
+        sys.executable,
+        "-m",
+        "bayesnet",
+        "decide",
+        "s.yaml",
+        "--seed",
+        "1",
+        "--sweep",
+        "budget=100,120",
+        "--json",
+    ]
+    assert json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)

@@ -268,7 +268,10 @@ def _for_chunk(value: Named, samples: slice, repeats: int) -> Named:
         return value
     others = [dim for dim in value.dims if dim != SAMPLE]
     data = value.over((*others, SAMPLE))[..., samples]
-    return Named(data.reshape(*data.shape[:-1], -1, repeats), (*others, DRAW, REPEAT))
+    data = data.reshape(*data.shape[:-1], -1, repeats)
+    if (data == data[..., :1]).all():  # as calibrated parameters are, so that a function is evaluated once for them
+        return Named(data[..., 0], (*others, DRAW))
+    return Named(data, (*others, DRAW, REPEAT))
 
 
 def _by_sample(value: Named, samples: Selection, inner_weight: Named | None) -> Named:

@@ -73,7 +73,10 @@ def _within_limits(
                 LinearConstraint(scaled, -np.inf if sense == "<=" else 0, np.inf if sense == ">=" else 0)
             )
         regret = (own.max(axis=0) - own).ravel()
-        options = {"time_limit": _SECONDS_FOR_THE_PROGRAM / len(means), "mip_rel_gap": 1e-7}
+        options = {
+            "time_limit": _SECONDS_FOR_THE_PROGRAM / len(means),
+            "mip_rel_gap": 1e-4 if separation.ranges else 1e-7,
+        }
         with _unheard():
             result = milp(
                 regret / (regret.max() or 1),
@@ -88,6 +91,15 @@ def _within_limits(
     return picks
 
 
+def _picks(
+    separation: Separation, levels: Mapping[str, np.ndarray], means: np.ndarray
+) -> tuple[list[np.ndarray], list[bool]]:
+    """For each shared option, the best option at each label, and whether those meet the limits."""
+    limited = _within_limits(separation, levels, means) if separation.limits else list(means.argmax(axis=1))
+    picks = [own.argmax(axis=0) if pick is None else pick for own, pick in zip(means, limited, strict=True)]
+    return picks, [pick is not None for pick in limited]
+
+
 def _values(levels: Mapping[str, np.ndarray], picks: np.ndarray) -> dict[str, np.ndarray]:
     """For each node of choices, its value in each cell."""
     indices = np.unravel_index(picks, [len(each) for each in levels.values()])
@@ -96,12 +108,13 @@ def _values(levels: Mapping[str, np.ndarray], picks: np.ndarray) -> dict[str, np
 
 def _zoomed(separation: Separation, stressed: bool) -> dict[str, np.ndarray]:
     """Levels that close in on each label's best value in a range, for each shared option."""
-    ranges = [name for name, each in separation.choices.items() if not each[0].states]
+    ranges = separation.ranges
     levels = whole = separation.levels(21 if len(ranges) == 1 else 7)
     steps = {name: whole[name][1] - whole[name][0] for name in ranges}
-    for _ in range(_ZOOMS * bool(ranges)):
+    # Limits may leave each label only a small part of its range.
+    for _ in range((_ZOOMS + 3 * bool(separation.limits)) * bool(ranges)):
         means = _batch_means(separation, levels, stressed, 1).mean(axis=0)
-        centres = [_values(levels, each.argmax(axis=0)) for each in means]
+        centres = [_values(levels, each) for each in _picks(separation, levels, means)[0]]
         around = np.linspace(-1, 1, 7)[:, None]
         levels = levels | {
             name: np.clip(np.vstack([each[name] + steps[name] * around for each in centres]), *whole[name][[0, -1]])
@@ -122,15 +135,14 @@ def shortlist(separation: Separation, stressed: bool) -> Shortlist:
     levels, cells = _zoomed(separation, stressed), np.arange(separation.cells)
     by_batch = _batch_means(separation, levels, stressed, _MOST_ROUNDS)
     means = by_batch.mean(axis=0)
-    limited = _within_limits(separation, levels, means) if separation.limits else list(means.argmax(axis=1))
-    picks = [own.argmax(axis=0) if pick is None else pick for own, pick in zip(means, limited, strict=True)]
-    is_open = _open_shared(separation) & [pick is not None for pick in limited]
+    picks, is_within = _picks(separation, levels, means)
+    is_open = _open_shared(separation) & is_within
     order = np.lexsort(([-own[pick, cells].sum() for own, pick in zip(means, picks, strict=True)], ~is_open))[:_RIVALS]
     top, best = order[0], picks[order[0]]
     gaps = by_batch[:, top, best, cells][:, None] - by_batch[:, top]
     others = np.where(np.arange(means.shape[1])[:, None] == best, np.inf, gaps.mean(axis=0))
     second = others.argmin(axis=0)
-    is_listed = all(each[0].states for each in separation.choices.values()) and means.shape[1] > 1
+    is_listed = not separation.ranges and means.shape[1] > 1
     close = np.argsort(abs(others[second, cells]), kind="stable")[: _RIVALS * is_listed]
     candidates = [(each, picks[each]) for each in order] + [(top, np.where(cells == at, second, best)) for at in close]
 

@@ -79,7 +79,7 @@ def _respaced(levels: np.ndarray, best: np.ndarray, now: float) -> np.ndarray:
 
 def _levels(separation: Separation, chosen: Mapping[Decision, float]) -> tuple[dict[str, np.ndarray], float]:
     """For each range, levels across the part that can be best at each label; and what may be lost between them."""
-    ranges = [name for name, each in separation.choices.items() if not each[0].states]
+    ranges = separation.ranges
     levels = separation.levels(65 if len(ranges) == 1 else 9)
     now = {name: np.array([chosen[each] for each in separation.by_cell(name)]) for name in ranges}
     shape, coarseness = [len(each) for each in levels.values()], 0.0

@@ -73,11 +73,9 @@ class Separation:
             formula = limit.expression
             assert isinstance(formula, Formula)
             sense = getattr(formula.steps[-1], "function", "if").split()[0]
-            if (
-                sense not in ("<=", ">=", "==")
-                or is_uncertain(problem, limit)
-                or not all(d.states for d in problem.decisions)
-            ):
+            # Levels of ranges would seldom add up to an amount exactly.
+            senses = ("<=", ">=", "==") if all(each.states for each in problem.decisions) else ("<=", ">=")
+            if sense not in senses or is_uncertain(problem, limit):
                 return None
             excess = Formula(formula.text, (*formula.steps[:-1], Call("-", 2)))
             limits[
@@ -96,6 +94,10 @@ class Separation:
     @cached_property
     def axes(self) -> dict[str, int]:
         return self.problem.spec.axes(self.dims)
+
+    @property
+    def ranges(self) -> list[str]:
+        return [name for name, each in self.choices.items() if not each[0].states]
 
     @property
     def cells(self) -> int:
