@@ -11,7 +11,7 @@ import pandas as pd
 from bayesnet.decision import features
 from bayesnet.decision.derived import Derived
 from bayesnet.decision.features import Feature
-from bayesnet.decision.folds import folds_for
+from bayesnet.decision.folds import Folds, folds_for
 from bayesnet.decision.options import Options
 from bayesnet.decision.outcomes import Outcomes
 from bayesnet.decision.policy import StagePolicy, position_of
@@ -20,7 +20,7 @@ from bayesnet.decision.rules import Rule
 from bayesnet.errors import BayesnetError
 from bayesnet.samples import SAMPLE, Sampling
 from bayesnet.spec.nodes import Role
-from bayesnet.threads import single_threaded
+from bayesnet.threads import mapped, single_threaded
 
 _MOST_HISTORIES = 600
 
@@ -92,6 +92,21 @@ def _at(known: Sequence[Feature], before: Options, history: int, samples: int) -
     return np.array(rows) if rows else np.empty((0, samples))
 
 
+def _rule(
+    known: Sequence[Feature],
+    derived: Derived,
+    folds: Folds,
+    before: Options,
+    scores: np.ndarray,
+    allowed: np.ndarray,
+    history: int,
+) -> Rule:
+    """`allowed` is histories × options, and `scores` has a column for each of those."""
+    seen, count = _at(known, before, history, len(scores)), allowed.shape[1]
+    unordered = [each.states is not None for each in known]
+    return Rule.fit(seen, scores[:, history * count :][:, :count], allowed[history], *folds, unordered, derived(seen))
+
+
 @single_threaded()
 def induce(
     problem: Problem, stages: Sequence[Options], allowed: np.ndarray, sampling: Sampling, known: Sequence[Feature] = ()
@@ -125,14 +140,13 @@ def induce(
     for stage in reversed(range(0 if known else 1, len(stages))):
         before, count = Options.combined(stages[:stage]), stages[stage].count
         folds = folds_for(problem, [each.node for each in knowledge[stage]], sampling, outcomes.batches)
-        allowed, unordered = allowed.reshape(-1, count), [each.states is not None for each in knowledge[stage]]
-        derived = Derived.of(problem, knowledge[stage])
+        allowed, derived = allowed.reshape(-1, count), Derived.of(problem, knowledge[stage])
         picks = np.tile(np.arange(before.count) * count, (samples, 1))
         # A first option that is ruled out is still valued, with the policy that it would have had.
         is_out = np.repeat(is_ruled_out, before.count // len(is_ruled_out))
-        for history in np.flatnonzero(allowed.any(axis=1) | is_out).tolist():
-            seen, own = _at(knowledge[stage], before, history, samples), scores[:, history * count :][:, :count]
-            rule = Rule.fit(seen, own, allowed[history] | is_out[history], *folds, unordered, derived(seen))
+        fit = partial(_rule, knowledge[stage], derived, folds, before, scores, allowed | is_out[:, None])
+        valued = np.flatnonzero(allowed.any(axis=1) | is_out).tolist()
+        for history, rule in zip(valued, mapped(fit, valued), strict=True):
             picks[:, history] += rule.held_out
             rules[stage] |= {} if is_out[history] else {history: rule}
         scores, leads_to = np.take_along_axis(scores, picks, 1), np.take_along_axis(leads_to, picks, 1)

@@ -20,7 +20,7 @@ from bayesnet.decision.rules import Rule
 from bayesnet.decision.separation import Separation
 from bayesnet.samples import HALF, SAMPLES_PER_ROUND, Sampling, thinning
 from bayesnet.spec.nodes import Decision
-from bayesnet.threads import single_threaded
+from bayesnet.threads import mapped, single_threaded
 
 _MOST_CELLS, _INNER, _BINS, _ZOOMS, _MOST_GAPS = 30_000_000, 128, 8, 6, 3
 
@@ -142,9 +142,12 @@ def _on_levels(
     is_screened = len(known) == 1 and not spec.dims[known[0]]
     matters = _bears_on(np.array(shared), terms, folds.batches) if is_screened else np.ones(separation.cells, bool)
     afar = _from_other_labels(own, terms, folds) if own else [np.empty(0)] * separation.cells
-    for cell in np.flatnonzero(matters).tolist():
-        rule = Rule.fit(
-            np.array([*shared, *_near(own, cell), *afar[cell]]), terms[..., cell], is_open, *folds, unordered
-        )
-        chosen[:, cell] = terms[np.arange(len(terms)), rule.held_out, cell]
+
+    def picks(cell: int) -> np.ndarray:
+        seen = np.array([*shared, *_near(own, cell), *afar[cell]])
+        return Rule.fit(seen, terms[..., cell], is_open, *folds, unordered).held_out
+
+    cells = np.flatnonzero(matters).tolist()
+    for cell, picked in zip(cells, mapped(picks, cells), strict=True):
+        chosen[:, cell] = terms[np.arange(len(terms)), picked, cell]
     return _against_fixed(chosen, terms, folds.batches.labels).of_a_fitted_rule()

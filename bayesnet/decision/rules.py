@@ -46,6 +46,8 @@ def _best(advantages: np.ndarray) -> np.ndarray:
     """The position among the candidates, of which the first has the advantage zero."""
     if not advantages.shape[1]:
         return np.zeros(len(advantages), int)
+    if advantages.shape[1] == 1:  # NumPy is slow along so short an axis
+        return (advantages[:, 0] > 0).astype(int)
     return np.where(advantages.max(axis=1) > 0, advantages.argmax(axis=1) + 1, 0)
 
 

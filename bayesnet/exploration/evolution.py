@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
 from bayesnet.decision.axes import Axis, evolved, points_at
@@ -19,9 +20,13 @@ _DIRECTIONS, _MOST_ON_FRONT = 10, 40
 def not_dominated(scores: np.ndarray) -> np.ndarray:
     """The positions of the rows that no other is at least as low as in every column. Of equals, the first."""
     left, front = np.lexsort(scores.T[::-1]), []
+    rest = scores[left, 1:].T.copy()  # in this order, no row is lower than an earlier one in the first column
+    if len(rest) == 1:
+        return left[rest[0] < np.minimum.accumulate(np.append(np.inf, rest[0]))[:-1]]
     while len(left):
         front.append(left[0])
-        left = left[(scores[left] < scores[left[0]]).any(axis=1)]
+        beyond = (rest < rest[:, :1]).any(axis=0)
+        left, rest = left[beyond], rest.compress(beyond, axis=1)
     return np.array(front, dtype=int)
 
 
@@ -47,6 +52,7 @@ class _Archive:
         units, scores, shortfall = self.all()
         units, scores = units[shortfall <= 0], scores[shortfall <= 0]
         front = not_dominated(scores)
+        self.tried = [(units[front], scores[front], np.zeros(len(front)))]  # what is beaten stays beaten
         return units[front[_spread_out(scores[front])] if len(front) else front]
 
 
@@ -54,8 +60,10 @@ def _spread_out(scores: np.ndarray) -> np.ndarray:
     """The best in each objective, and then always the point that is farthest from those chosen."""
     scaled = (scores - scores.min(axis=0)) / (np.ptp(scores, axis=0) + 1e-300)
     chosen = list(dict.fromkeys(scores.argmin(axis=0)))
+    nearest = cdist(scaled[chosen], scaled).min(axis=0)
     while len(chosen) < min(len(scores), _MOST_ON_FRONT):
-        chosen.append(np.linalg.norm(scaled[:, None] - scaled[chosen], axis=2).min(axis=1).argmax())
+        chosen.append(nearest.argmax())
+        nearest = np.minimum(nearest, cdist(scaled[chosen[-1:]], scaled)[0])
     return np.sort(chosen)
 
 

@@ -118,6 +118,15 @@ class Bisected(Scipy):
     isf = Law.isf
     moments = Scipy._closed_moments
 
+    # SciPy's logarithms of these first look for the median.
+    def logcdf(self, x: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.call("cdf", x))
+
+    def logsf(self, x: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.call("sf", x))
+
 
 class Summed(Bisected):
     """For counts from zero whose cumulative probabilities SciPy finds one at a time."""
