@@ -28,7 +28,11 @@ class Workload:
 
 def workload(name, usual, unit, python, command):
     def register(prepare):
-        WORKLOADS[name] = Workload(prepare, usual, unit, python, command)
+        def with_the_same_data(size):
+            RNG.bit_generator.state = np.random.default_rng(7).bit_generator.state
+            return prepare(size)
+
+        WORKLOADS[name] = Workload(with_the_same_data, usual, unit, python, command)
         return prepare
 
     return register
