@@ -107,6 +107,7 @@ def test_an_update_that_moves_a_later_threshold_changes_the_decision(fit):
         ("£000", "£", "multiply it by 1000"),
         ("GBP ’000s", "£m", "multiply it by 0.001"),
         ("mEUR", "EUR", "multiply it by 1000000"),
+        ("mm AOD", "m AOD", "multiply it by 0.001"),
         ("MSEK", "kSEK", "multiply it by 1000"),
         ("USD m", "USD k", "multiply it by 1000"),
         ("t per USD million", "t/$000", "multiply it by 0.001"),

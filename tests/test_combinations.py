@@ -274,7 +274,7 @@ def test_a_budget_is_shared_among_many_labels_whose_ranges_are_generous(gain, li
         coords={"g": list(range(20))},
         constants={k: {"dims": "g", "value": v.tolist()} for k, v in (("usual", worths), ("price", prices))},
         parameters={"worth": {"distribution": "Normal(usual, 0.1)", "dims": "g"}},
-        decisions={"x": {"range": [0, 100], "dims": "g"}},
+        decisions={"x": {"range": [0, 1e6], "dims": "g"}},
         constraints={"budget": f"sum(price * x) {limit}"},
         utilities={"u": f"sum({gain})"},
     ).decide()
@@ -307,3 +307,20 @@ utilities: {{u: sum(fund * worth)}}
         "--json",
     ]
     assert json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)
+
+
+def test_a_narrow_band_between_two_limits_is_found():
+    choice = fitted(
+        coords={"g": list("abc")},
+        decisions={"x": {"range": [0, 100], "dims": "g"}},
+        constraints={"most": "sum(x) <= 12", "least": "sum(x) >= 11"},
+        utilities={"u": "sum(sqrt(x))"},
+    ).decide()
+    assert choice.expected == pytest.approx(6, abs=0.01)
+
+
+def test_a_share_that_is_undefined_only_at_a_corner_is_searched():
+    ranges = {name: {"range": [0, 10]} for name in "xy"}
+    loss = "(x / (x + y) - 0.3) ** 2 + (x + y - 6) ** 2"
+    choice = fitted(decisions=ranges, constraints={"c": "x + y <= 15"}, losses={"l": loss}).decide()
+    assert choice.best == pytest.approx({"x": 1.8, "y": 4.2}, abs=0.02)

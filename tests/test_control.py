@@ -223,3 +223,8 @@ def test_repairs_are_timed_as_by_dynamic_programming(load, first, left, stop):
     for fix in state.act().table["fix"]:
         wear, cost = (wear + 1) * (left if fix else 1), cost + wear + 30 * fix
     assert cost == pytest.approx(least(0, first))
+
+
+def test_a_cost_that_is_infinite_for_doing_nothing_still_has_a_plan(load):
+    state = known(load, "order: {range: [0, 20], dims: time}", "x", "m.x + 64 / order + order", 3, 6)
+    assert state.act().action["order"] == pytest.approx(8, abs=0.02)

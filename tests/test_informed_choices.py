@@ -52,7 +52,21 @@ def test_a_rule_does_not_learn_given_draws_by_heart(tmp_path):
     assert_within_error(found.value, found.se, gain_from_knowing(0, 0.1))
     assert found.se < 0.03
     staged = fitted(draws, decisions={"go": {"options": [0, 1], "observes": ["a"]}}, utilities={"u": "go * b"})
-    assert_within_error(staged.decide().expected, (0.5 / 1_000) ** 0.5, 0)
+    assert -1e-3 < staged.decide().expected < 4.5 * (0.5 / 1_000) ** 0.5
+
+
+def test_a_few_given_rows_are_the_distribution_itself():
+    few, noise = {"w": {"draws": [-3, 1, 2]}}, {"e": "Normal(0, 1)"}
+    fit = fitted(parameters=few, chances=noise, decisions={"go": [0, 1]}, utilities={"u": "go * (w + e)"})
+    assert_worth(fit.value_of_information("w"), 1)
+
+
+def test_a_formula_that_fails_only_far_out_does_not_stop_the_value_of_information():
+    chances = {"shock": "LogNormal(0, 3)", "x": "Normal(10, 2)"}
+    gain = "go * (t + 0 * sqrt(x) - shock / 1e3)"
+    fit = fitted(parameters={"t": "Normal(1, 1)"}, chances=chances, decisions={"go": [0, 1]}, utilities={"u": gain})
+    found = fit.value_of_information()
+    assert_within_error(found.value, found.se, gain_from_knowing(1 - np.exp(4.5) / 1e3, 1))
 
 
 def by_label(*parts, options=(0, 1), **sections):

@@ -296,6 +296,12 @@ def test_columns_are_taken_by_position_only_where_no_header_says_otherwise(above
         results.from_text(f"{above}\n2,400", ["stress", "sag"])
 
 
+def test_a_separator_may_end_every_line_but_may_not_hide_an_empty_cell():
+    assert results.from_text("sag,stress,\n2,400,", ["stress", "sag"]) == [400, 2]
+    with pytest.raises(results.Unreadable):
+        results.from_text("time,stress,sag\n3,400,", ["stress", "sag"])
+
+
 def test_fortrans_exponents():
     assert results.from_text("a = 2.0-102, b: 1.5D3 m", ["a", "b"]) == [2e-102, 1500]
 

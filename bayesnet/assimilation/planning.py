@@ -1,6 +1,7 @@
 """Plans for decisions that repeat: their cost over an ensemble, and the search for the best, for many at once."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -150,7 +151,7 @@ class Planner:
                 usual = np.array([[each.in_force for each in own] for own in choices]).T[..., None]
                 firsts = np.stack([(lower + upper) / 2, usual, np.clip(0, lower, upper)], axis=-1)
                 firsts[:, [*listed]] = usual[:, [*listed], :, None]
-                plans = outlook.best_of(firsts + np.zeros((ensembles, 1)))
+                plans = outlook.best_start(firsts + np.zeros((ensembles, 1)))
             if len(ranged) == len(choices):
                 return ranged_plans.best(outlook, plans, ranged, lower, upper)
             for some in np.array_split(np.arange(ensembles), -(-ensembles // _ENSEMBLES_AT_ONCE)):
@@ -211,3 +212,12 @@ class Outlook:
 
     def best_of(self, plans: np.ndarray) -> np.ndarray:
         return plans[:, :, np.arange(plans.shape[2]), self.losses(plans).argmin(axis=1)]
+
+    def best_start(self, plans: np.ndarray) -> np.ndarray:
+        """As `best_of`, but without those that have no finite loss, such as the logarithm of nothing."""
+        usable = []
+        for index in range(plans.shape[-1]):
+            with suppress(BayesnetError):
+                self.losses(plans[..., [index]])
+                usable.append(index)
+        return self.best_of(plans[..., usable or [0]])

@@ -20,7 +20,8 @@ from bayesnet.decision.separation import Separation
 from bayesnet.samples import BATCHES, SAMPLES_PER_ROUND, Sampling, thinning
 
 _CELLS_AT_ONCE, _MOST_ROUNDS = 30_000_000, 4
-_ZOOMS, _RIVALS = 5, 20
+_FEWEST_ZOOMS, _MOST_ZOOMS, _PRECISION = 5, 20, 3e-4
+_RIVALS = 20
 _SECONDS_FOR_THE_PROGRAM = 60
 
 
@@ -111,8 +112,7 @@ def _zoomed(separation: Separation, stressed: bool) -> dict[str, np.ndarray]:
     ranges = separation.ranges
     levels = whole = separation.levels(21 if len(ranges) == 1 else 7)
     steps = {name: whole[name][1] - whole[name][0] for name in ranges}
-    # Limits may leave each label only a small part of its range.
-    for _ in range((_ZOOMS + 3 * bool(separation.limits)) * bool(ranges)):
+    for zoom in range(1, _MOST_ZOOMS * bool(ranges)):
         means = _batch_means(separation, levels, stressed, 1).mean(axis=0)
         centres = [_values(levels, each) for each in _picks(separation, levels, means)[0]]
         around = np.linspace(-1, 1, 7)[:, None]
@@ -121,6 +121,10 @@ def _zoomed(separation: Separation, stressed: bool) -> dict[str, np.ndarray]:
             for name in ranges
         }
         steps = {name: each / 3 for name, each in steps.items()}
+        # A range may be far wider than its best values, as where a budget is shared.
+        sizes = {name: max(abs(each[name]).max() for each in centres) for name in ranges}
+        if zoom >= _FEWEST_ZOOMS and all(steps[name].max() <= _PRECISION * sizes[name] for name in ranges):
+            break
     return levels
 
 

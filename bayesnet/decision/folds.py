@@ -8,7 +8,7 @@ import numpy as np
 from bayesnet.decision.montecarlo import Batches
 from bayesnet.decision.problem import Problem
 from bayesnet.samples import BATCHES, SAMPLE, Sampling
-from bayesnet.spec.borrowed import GivenDraws
+from bayesnet.spec.borrowed import FEWEST_DRAWS, GivenDraws
 
 
 class Folds(NamedTuple):
@@ -22,7 +22,8 @@ def folds_for(problem: Problem, names: Sequence[str], sampling: Sampling, batche
     if any(node.name in problem.simulator.informed for node in above):
         samples = min(samples, problem.simulator.draws)
     tables = [each for node in above for each in node.expressions if isinstance(each, GivenDraws)]
-    if not tables:
+    # So few rows are cases that someone listed, and not draws from a wider distribution.
+    if not (tables := [each for each in tables if len(each.values) >= FEWEST_DRAWS]):
         return Folds(batches, samples)
     # Every batch meets the same rows, which a rule would learn by heart.
     table = min(tables, key=lambda each: len(each.values))

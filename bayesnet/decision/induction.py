@@ -147,6 +147,8 @@ def induce(
         fit = partial(_rule, knowledge[stage], derived, folds, before, scores, allowed | is_out[:, None])
         valued = np.flatnonzero(allowed.any(axis=1) | is_out).tolist()
         for history, rule in zip(valued, mapped(fit, valued), strict=True):
+            if folds.batches is not outcomes.batches:  # a given row that is held out tilts the others against itself
+                rule = rule.or_constant(scores[:, history * count :][:, :count])
             picks[:, history] += rule.held_out
             rules[stage] |= {} if is_out[history] else {history: rule}
         scores, leads_to = np.take_along_axis(scores, picks, 1), np.take_along_axis(leads_to, picks, 1)

@@ -15,6 +15,7 @@ from bayesnet.decision.folds import folds_for
 from bayesnet.decision.induction import induce
 from bayesnet.decision.options import Options
 from bayesnet.decision.problem import Problem
+from bayesnet.errors import BayesnetError
 from bayesnet.samples import Sampling
 from bayesnet.spec.nodes import Function, Random, Role
 
@@ -100,8 +101,11 @@ def by_sampling(
         return _regressing(problem, stages, mask, known, most_rounds, refine)
     functions = any(spec.functions_of(spec[name]) for name in known)
     is_much = sum(map(spec.size, known)) > _MOST_KNOWN_FOR_REGRESSION or set(known) >= set(perfect(problem))
-    if functions or is_much or stressed:
-        return nested.averaging_out(problem, options, mask, left, refine, stressed=stressed)
+    if stressed:
+        with suppress(BayesnetError):  # a formula or a user's function that fails far out in the tails
+            return nested.averaging_out(problem, options, mask, left, refine, stressed=True)
+    if functions or is_much:
+        return nested.averaging_out(problem, options, mask, left, refine)
     # Regression is the more precise where its terms fit. Averaging takes any shape, so it shows where they do not.
     regressed = _regressing(problem, stages, mask, known, most_rounds, refine)
     if len(known) > 1:

@@ -83,6 +83,13 @@ class Rule:
                     model, advantages = cells, fitted
         return cls(model, candidates, advantages)
 
+    def or_constant(self, scores: np.ndarray) -> "Rule":
+        """The option that is best on average, if this rule does worse than that."""
+        if np.take_along_axis(scores, self.held_out[:, None], 1).mean() >= scores[:, self.candidates[0]].mean():
+            return self
+        only = np.arange(scores.shape[1]) == self.candidates[0]
+        return Rule.fit(np.empty((0, len(scores))), scores, only, Batches.consecutive(len(scores)), 1)
+
     @cached_property
     def held_out(self) -> np.ndarray:
         """Each sample's choice."""
@@ -95,6 +102,8 @@ class Rule:
         return expected
 
     def __call__(self, features: np.ndarray, derived: np.ndarray | None = None) -> np.ndarray:
+        if len(self.candidates) == 1:
+            return np.full(features.shape[1], self.candidates[0])
         seen = features if isinstance(self.model, Cells) else _joined(features, derived)
         return self.candidates[_best(self.model.predict(seen))]
 

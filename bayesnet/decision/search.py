@@ -1,6 +1,7 @@
 """Search among options that are too many to list: ranges, or a huge grid."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -51,9 +52,13 @@ def _search(problem: Problem, free: Sequence[Decision], held: Options, sampling:
         problem.sample(Options.combined([held, Options.listed(free, _values(free, sweep[:16]))]), sampling)
     )
     offset, scale = rough.max(), np.ptp(rough) or 1.0
+    sweep = np.vstack([sweep, _small_values(free, sweep)])
     # Doing nothing, or as now, may be all that the constraints allow.
-    as_now = np.array([Axis.of(each).unit_of(each.baseline or 0) for each in free])
-    sweep = np.vstack([sweep, _small_values(free, sweep), as_now, np.zeros(len(free)), np.ones(len(free))])
+    as_now = [Axis.of(each).unit_of(each.baseline or 0) for each in free]
+    for corner in np.array([[as_now], [[0] * len(free)], [[1] * len(free)]]) if problem.constraints else ():
+        with suppress(BayesnetError):  # such as a share of nothing
+            cost(corner)
+            sweep = np.vstack([sweep, corner])
     sweep = sweep[np.unique(_values(free, sweep), axis=0, return_index=True)[1]]
     start = np.resize(sweep[np.argsort(cost(sweep), kind="stable")], (max(8 * len(free), 10), len(free)))
     spans = np.array([np.ptp(each.levels()) or 1 for each in free])

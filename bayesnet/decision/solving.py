@@ -112,7 +112,11 @@ def solve_among(problem: Problem, options: Options, first_round: int = 0, stress
 def _at_once(problem: Problem) -> Solution:
     options = Options.grid(problem.decisions)
     if options.count > 1 and (separation := Separation.of(problem)):
-        return _by_label(problem, separation, options)
+        try:
+            return _by_label(problem, separation, options)
+        except Infeasible:
+            if not separation.ranges:  # whose levels may all have missed a narrow band between two limits
+                raise
     if options.count <= MOST_OPTIONS and all(each.states for each in problem.decisions):
         return solve_among(problem, options)
     options, optima = search.shortlist(problem, stressed=False)

@@ -108,6 +108,8 @@ def from_text(text: str, outputs: Sequence[str]) -> list[float]:
     }
     if all(named.values()):
         return from_value({name: found[-1] for name, found in named.items()}, outputs)
+    if all(each.endswith((",", ";")) for each in lines if re.search("[,;]", each)):  # as a loop prints them
+        lines = [each.rstrip(",; ") for each in lines]
     if not _is_row(lines[-1]):
         raise Unreadable(f"its output ends in '{lines[-1][:80]}', not in JSON, 'name = value' or numbers")
     return _from_table(lines, outputs)

@@ -9,6 +9,8 @@ from bayesnet.arrays import Array, Backend
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.formula import Degree, Formula, any_use_is_nonlinear
 
+FEWEST_DRAWS = 100  # that can stand for a distribution
+
 
 @dataclass(frozen=True, eq=False)
 class Quantile:

@@ -56,6 +56,12 @@ def _registry() -> Any:
     return pint.UnitRegistry()
 
 
+def _as_amount(found: re.Match) -> str:
+    money, multiple = found[1] or found[4], (found[2] or found[3]).lower()
+    is_length = multiple in ("m", "mm") and money not in (*_CURRENCIES, *_CODES.split("|"))  # as in mm AOD
+    return found[0] if is_length else f" {_MULTIPLES[multiple]} {money} "
+
+
 def _in_figures(text: str) -> str:
     """With each multiple as a number, ahead of its currency so that `per` divides by both."""
     text = re.sub(r"(?<=\d)[, '’](?=\d{3}(?!\d))", "", text)
@@ -67,7 +73,7 @@ def _in_figures(text: str) -> str:
     # Beside money, m is a million, unless it has a power as in USD m^-2.
     text = re.sub(
         rf"(?<![^\W\d])({_MONEY}) ?({_MULTIPLE})\b(?!\s*(?:\^|\*\*|⁻|-\d))|\b({_MULTIPLE}) ?({_MONEY})(?![^\W\d])",
-        lambda m: f" {_MULTIPLES[(m[2] or m[3]).lower()]} {m[1] or m[4]} ",
+        _as_amount,
         re.sub(r"US\$", "$", text),
     )
     text = re.sub("[$€£¥]", lambda m: f" {_CURRENCIES[m[0]]} ", text)

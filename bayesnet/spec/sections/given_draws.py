@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from bayesnet.errors import suggestion
-from bayesnet.spec.borrowed import GivenDraws
+from bayesnet.spec.borrowed import FEWEST_DRAWS, GivenDraws
 from bayesnet.spec.dimensions import Dims
 from bayesnet.spec.distribution import Distribution
 from bayesnet.spec.draft import Draft
@@ -16,8 +16,6 @@ from bayesnet.spec.sections.coords import position_node, read_dims
 from bayesnet.spec.sheet import read_sheet
 from bayesnet.spec.states import element_name
 from bayesnet.spec.table_files import input_file
-
-_FEWEST_DRAWS = 100
 
 
 def _from_arviz(draft: Draft, entry: Entry, variable: str, dims: Dims) -> np.ndarray:
@@ -82,7 +80,7 @@ def build(draft: Draft, entry: Entry) -> None:
         raise source.fault(
             f"this has {len(values)} draws, and '{next(iter(members))}', whose rows it shares, has {len(first)}"
         )
-    if len(values) < _FEWEST_DRAWS and not members:
+    if len(values) < FEWEST_DRAWS and not members:
         draft.warn(source, f"there are only {len(values)} draws, so results will be coarse, and tails missed")
     members[name] = values
     headers = _headers(draft, variable, dims)
