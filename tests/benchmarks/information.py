@@ -1,6 +1,6 @@
 """The value of information over 20 seeds: its error, the coverage of its intervals, and its time, beside a GAM.
 
-The GAM is what R's `voi` package uses by default. It needs Rscript with mgcv, and is left out without them.
+The GAM is what R's `voi` package uses by default. It needs Rscript with mgcv.
 Exact values come from closed-form inner expectations and quadrature.
 
     python tests/benchmarks/information.py [TABLES]
@@ -8,7 +8,6 @@ Exact values come from closed-form inner expectations and quadrature.
 TABLES is how many tables of draws to compare on (default 20); more of them tell the two methods apart better.
 """
 
-import shutil
 import subprocess
 import sys
 import time
@@ -125,7 +124,7 @@ def main():
             aims = {"error": ours.error < 35, "coverage": ours.coverage >= 0.9, "time": ours.seconds < 1}
             if known and set(known) <= set(tables[0][0]):
                 drawn = summary([timed(bn.Draws(*each), known) for each in tables], exact)
-            if drawn and shutil.which("Rscript"):
+            if drawn:
                 gam = summary(by_gam(tables, known), exact)
                 aims["error"] &= round(ours.error, 1) <= round(gam.error, 1) / 2
                 aims["error_from_draws"] = round(drawn.error, 1) <= round(gam.error, 1)
