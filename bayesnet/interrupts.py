@@ -19,7 +19,7 @@ def heeding_ctrl_c() -> Iterator[None]:
     if not is_ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
-    pressed, is_running, usual_hook = False, True, sys.unraisablehook
+    pressed, is_running, usual_hook, usual_printer = False, True, sys.unraisablehook, sys.excepthook
 
     def stop(*_: object) -> None:
         nonlocal pressed
@@ -39,10 +39,12 @@ def heeding_ctrl_c() -> Iterator[None]:
 
     signal.signal(signal.SIGINT, stop)
     sys.unraisablehook = dropped
+    # Cython prints what it is about to drop.
+    sys.excepthook = lambda kind, *rest: None if kind is _Stop else usual_printer(kind, *rest)
     try:
         yield
     finally:
-        is_running, sys.unraisablehook = False, usual_hook
+        is_running, sys.unraisablehook, sys.excepthook = False, usual_hook, usual_printer
         signal.signal(signal.SIGINT, signal.default_int_handler)
         if pressed:
             raise KeyboardInterrupt from None

@@ -80,7 +80,10 @@ def test_a_library_cannot_swallow_ctrl_c(swallowed):
 def test_ctrl_c_in_a_finaliser_still_stops_the_work(capsys):
     class Finalised:
         def __del__(self):
-            signal.raise_signal(signal.SIGINT)
+            try:
+                signal.raise_signal(signal.SIGINT)
+            finally:
+                sys.excepthook(*sys.exc_info())  # as Cython does
 
     def work():
         Finalised()
