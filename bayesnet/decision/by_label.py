@@ -1,10 +1,7 @@
 """Choose for each label apart, where the criterion adds up over them; under limits, by integer programming."""
 
-import ctypes
 import math
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +15,7 @@ from bayesnet.decision.options import Options, describe
 from bayesnet.decision.problem import UNSETTLED
 from bayesnet.decision.separation import Separation
 from bayesnet.samples import BATCHES, SAMPLES_PER_ROUND, Sampling, thinning
+from bayesnet.silence import OUTPUT, silenced
 
 _CELLS_AT_ONCE, _MOST_ROUNDS = 30_000_000, 4
 _FEWEST_ZOOMS, _MOST_ZOOMS, _PRECISION = 5, 20, 3e-4
@@ -46,20 +44,6 @@ def _batch_means(separation: Separation, levels: Mapping[str, np.ndarray], stres
     return np.mean(found, axis=0) / separation.cells
 
 
-@contextmanager
-def _unheard() -> Iterator[None]:
-    """HiGHS prints remarks of its own, beneath Python, which would spoil a command's JSON."""
-    kept = os.dup(1)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 1)
-        yield
-    finally:
-        ctypes.CDLL(None if os.name == "posix" else "ucrtbase").fflush(None)
-        os.dup2(kept, 1)
-        os.close(kept)
-
-
 def _within_limits(
     separation: Separation, levels: Mapping[str, np.ndarray], means: np.ndarray
 ) -> list[np.ndarray | None]:
@@ -78,7 +62,7 @@ def _within_limits(
             "time_limit": _SECONDS_FOR_THE_PROGRAM / len(means),
             "mip_rel_gap": 1e-4 if separation.ranges else 1e-7,
         }
-        with _unheard():
+        with silenced(OUTPUT):  # HiGHS prints remarks of its own, which would spoil a command's JSON
             result = milp(
                 regret / (regret.max() or 1),
                 integrality=1,

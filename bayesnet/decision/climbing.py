@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesnet.arrays import ROW
+from bayesnet.arrays import ROW, Named
 from bayesnet.decision.options import Options
 from bayesnet.decision.problem import Problem
 from bayesnet.samples import ONE_SAMPLE, SAMPLE
@@ -15,7 +15,7 @@ _HALVINGS = 12
 
 def are_allowed(problem: Problem, options: Options, actions: np.ndarray) -> np.ndarray:
     """For each row of actions, whether it meets the constraints, which must be certain."""
-    given = Options.listed(options.decisions, actions).along(ROW)
+    given = {each.name: Named(column, (ROW,)) for each, column in zip(options.decisions, actions.T, strict=True)}
     values = problem.simulate([each.name for each in problem.constraints], given, ONE_SAMPLE).values
     holds = [np.broadcast_to(each.over((SAMPLE, ROW))[0] != 0, len(actions)) for each in values.values()]
     return np.all([np.ones(len(actions), bool), *holds], axis=0)

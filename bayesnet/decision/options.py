@@ -34,6 +34,12 @@ class Options:
         return cls((dict(zip(decisions, np.transpose(rows), strict=True)),) if decisions else ())
 
     @classmethod
+    def scattered(cls, decisions: Sequence[Decision], count: int) -> "Options":
+        """At random among their levels, and the same each time."""
+        rng = np.random.default_rng(0)
+        return cls.listed(decisions, np.transpose([rng.choice(each.levels(), count) for each in decisions]))
+
+    @classmethod
     def combined(cls, parts: Iterable["Options"]) -> "Options":
         return cls(tuple(axis for each in parts for axis in each.axes))
 
@@ -62,10 +68,6 @@ class Options:
     def given(self) -> dict[str, Named]:
         pairs = zip(self.dims, self.axes, strict=True)
         return {each.name: Named(values, (dim,)) for dim, axis in pairs for each, values in axis.items()}
-
-    def along(self, dim: str) -> dict[str, Named]:
-        """As `given`, with the alternatives in one row."""
-        return {each.name: Named(column, (dim,)) for each, column in zip(self.decisions, self.rows.T, strict=True)}
 
     @property
     def rows(self) -> np.ndarray:

@@ -94,8 +94,7 @@ class Problem:
     def attitude(self) -> Attitude | None:
         if self.fixed_attitude or not self.criterion.risk:
             return self.fixed_attitude
-        decisions, rng = self.spec.decisions_above(self.criterion), np.random.default_rng(0)
-        some = Options.listed(decisions, np.transpose([rng.choice(each.levels(), 64) for each in decisions]))
+        some = Options.scattered(self.spec.decisions_above(self.criterion), 64)
         values = self._checked(self.simulator.run([self.name], some.given, Sampling(thin=4))).values[self.name]
         return Attitude.of(self.criterion.risk, self.spec, self.criterion.sign * some.columns(values))
 

@@ -19,13 +19,12 @@ def is_rare(constraint: Constraint) -> bool:
 
 def shifts_toward_failure(problem: Problem, constraint: Constraint) -> dict[str, np.ndarray] | None:
     """Under each of some options, the way that the noise lies where the constraint fails, as far as it may fail."""
-    spec, simulator, rng = problem.spec, problem.simulator, np.random.default_rng(0)
+    spec, simulator = problem.spec, problem.simulator
     causes = [each.name for each in spec.of_type(Random, spec.upstream([constraint.name]))]
     causes = [name for name in causes if name not in simulator.informed]
     if sum(map(spec.size, causes)) <= _FEW_CAUSES:
         return None
-    decisions, reach = spec.decisions_above(constraint), ndtri(constraint.probability)
-    some = Options.listed(decisions, np.transpose([rng.choice(each.levels(), _OPTIONS_TRIED) for each in decisions]))
+    some, reach = Options.scattered(spec.decisions_above(constraint), _OPTIONS_TRIED), ndtri(constraint.probability)
     try:
         # Widened until what may only just be allowed fails in a tenth of the samples.
         values = simulator.run([constraint.name], some.given, Sampling(widened=reach / ndtri(0.9))).values

@@ -1,10 +1,8 @@
 """The diagram in the usual shapes: boxes decide, ovals are uncertain, hexagons are valued."""
 
 import html
-import os
 import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -15,6 +13,7 @@ import pygraphviz
 
 from bayesnet.errors import BayesnetError
 from bayesnet.files import PathLike, write_whole
+from bayesnet.silence import ERRORS, silenced
 from bayesnet.spec.graph import Spec
 from bayesnet.spec.nodes import Node, Role
 
@@ -43,19 +42,6 @@ type Arc = tuple[str, str]
 def _as_text(text: str) -> str:
     """Graphviz reads backslashes, entities and angle brackets in a label as its own."""
     return graphviz.escape(html.escape(re.sub(r"[\x00-\x1f]", " ", text), quote=False))
-
-
-@contextmanager
-def _without_font_remarks() -> Iterator[None]:
-    """The Fontconfig inside pygraphviz's wheel remarks on newer systems' settings, straight to descriptor 2."""
-    saved = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-            yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
 
 
 def _too_long(arcs: list[Arc]) -> dict[Arc, None]:
@@ -171,7 +157,8 @@ class Drawing:
         long = _too_long(self._all_arcs)
         graph = pygraphviz.AGraph(string=self._source_without(long))
         graph.graph_attr.update({"size": _MOST_INCHES_OF_PIXELS} if kind == "png" else {})
-        with _without_font_remarks():
+        # The Fontconfig inside pygraphviz's wheel remarks on newer systems' settings.
+        with silenced(ERRORS):
             if not long:
                 return graph.draw(format=kind, prog="dot")
             graph.layout(prog="dot")
